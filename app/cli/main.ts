@@ -5,6 +5,7 @@ import { addConnectorCommands } from './connector-commands.ts';
 import { reportFailure } from './failure.ts';
 import { addKafkaCommands } from './kafka/commands.ts';
 import { addPipelineCommands } from './pipeline-commands.ts';
+import { addSecurityCommands } from './security-commands.ts';
 import { addSqlCommand } from './sql/command.ts';
 
 const { version, description } = createRequire(import.meta.url)('millrace/package.json') as Record<string, string>;
@@ -18,6 +19,7 @@ addPipelineCommands(program);
 addConnectorCommands(program);
 addSqlCommand(program);
 addKafkaCommands(program);
+addSecurityCommands(program);
 
 try {
   await program.parseAsync();

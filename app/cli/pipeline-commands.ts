@@ -1,6 +1,7 @@
 // Only the flags are declared here. Each command's code loads when it is called, which keeps start-up short.
 import { type Command, InvalidArgumentError } from 'commander';
 import { withConnectFlags } from './connector-commands.ts';
+import { withSecurityFlags } from './security-commands.ts';
 
 function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('A port is 0 to 65535.');
@@ -14,7 +15,7 @@ function withLogFlags(command: Command): Command {
 }
 
 function withListenerFlags(command: Command): Command {
-  return withConnectFlags(command)
+  return withSecurityFlags(withConnectFlags(command))
     .option('--host <host>', 'address to listen on (default: 127.0.0.1)')
     .option('--advertised-host <host>', 'address that clients are told to connect to')
     .option('--port <port>', 'port of the Kafka protocol; 0 takes a free one (default: 9092)', parsePort)

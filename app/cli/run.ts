@@ -1,5 +1,6 @@
 import { UsageError } from '../../core/common/errors.ts';
 import { deadLetterTopic } from '../../core/steps/names.ts';
+import { operationsOf } from '../console/host.ts';
 import { logApis } from '../http/apis.ts';
 import { connectService } from '../http/connect/host.ts';
 import type { HttpServer } from '../http/server.ts';
@@ -41,11 +42,18 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     steps: running.steps,
   });
   const sql = sqlServerBeside(pipeline, workspace, connect);
+  const { log, broker, directory } = workspace;
+  const operations = operationsOf({ log, broker, directory, connect, sql, current: () => ({ pipeline, running }) });
   let http: HttpServer | undefined;
   try {
     if (workspace.broker && !flags.once) await listen(workspace.broker);
     if (!flags.once)
-      http = await listenForHttp(flags, [connect.api, sql, ...logApis(workspace.log, pipeline.schemaRegistry)]);
+      http = await listenForHttp(flags, [
+        connect.api,
+        sql,
+        ...logApis(workspace.log, pipeline.schemaRegistry),
+        ...operations.apis,
+      ]);
     await running.run(signal, () => {
       if (!flags.once) connect.start();
       if (!flags.once) sql.start();
@@ -57,6 +65,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
     const reports = running.report();
     if (reports.length > 0) summaryLines(reports, (step) => deadLetterTopic(pipeline.name, step)).forEach(printLine);
     await http?.close();
+    await operations.close();
     await sql.close();
     await connect.close();
     await workspace.close();

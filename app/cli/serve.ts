@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { itemsOf } from '../../core/broker/config/setting.ts';
 import { UsageError } from '../../core/common/errors.ts';
 import { type OpenedLog, openLogClient } from '../../core/open-log.ts';
+import { operationsOf } from '../console/host.ts';
 import { logApis } from '../http/apis.ts';
 import { connectService } from '../http/connect/host.ts';
 import type { HttpServer } from '../http/server.ts';
@@ -55,17 +56,19 @@ export async function serve(file: string | undefined, flags: ServeFlags): Promis
     steps: [],
   });
   const sql = sqlServerAlone(log, data, connect);
+  const operations = operationsOf({ log, broker: log.broker, directory: data, connect, sql, current: () => undefined });
   let http: HttpServer | undefined;
   try {
     if (log.broker) await listen(log.broker);
     // With no broker HTTP is all there is to serve, so it cannot be done without.
     const httpFlags = log.broker ? flags : { httpPort: DEFAULT_HTTP_PORT, ...flags };
-    http = await listenForHttp(httpFlags, [connect.api, sql, ...logApis(log)]);
+    http = await listenForHttp(httpFlags, [connect.api, sql, ...logApis(log), ...operations.apis]);
     connect.start();
     sql.start();
     if (!signal.aborted) await once(signal, 'abort');
   } finally {
     await http?.close();
+    await operations.close();
     await sql.close();
     await connect.close();
     await log.close();

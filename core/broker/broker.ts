@@ -19,6 +19,7 @@ import { FileMetadata } from './metadata/file-metadata.ts';
 import { ProducerIds } from './metadata/producer-ids.ts';
 import { Topics } from './metadata/topics.ts';
 import { BrokerServer, type ListeningAddress } from './network/server.ts';
+import { openSecurity } from './security/security.ts';
 import { TransactionCoordinator } from './transactions/coordinator.ts';
 import { writeMarker } from './transactions/markers.ts';
 
@@ -83,7 +84,19 @@ async function recover(basics: Basics, store: Store, metadata: FileMetadata): Pr
     throw error;
   }
   const outbox = { unsentBytes: 0 };
-  return { ...basics, clusterId: store.clusterId, dynamicConfig, topics, producerIds, groups, transactions, outbox };
+  const security = await openSecurity({ ...basics, metadata });
+  return {
+    ...basics,
+    metadata,
+    security,
+    clusterId: store.clusterId,
+    dynamicConfig,
+    topics,
+    producerIds,
+    groups,
+    transactions,
+    outbox,
+  };
 }
 
 function run(parts: BrokerParts, store: Store, metadata: FileMetadata, network: Network): Broker {
@@ -111,6 +124,7 @@ function run(parts: BrokerParts, store: Store, metadata: FileMetadata, network: 
   const close = async (): Promise<void> => {
     timer.cancel();
     dispatcher.close();
+    parts.security.close();
     groups.close();
     await Promise.all([server.close(), transactions.close(), topics.idle()]);
     await metadata.close();

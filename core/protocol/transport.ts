@@ -32,6 +32,8 @@ export interface Transport {
 export interface Peer {
   /** As DescribeGroups shows it. */
   readonly host: string;
+  /** The name of the listener that it came by. None in-process. */
+  readonly listener?: string;
   /** Where this peer is told to find the broker. */
   readonly advertised: Address;
 }

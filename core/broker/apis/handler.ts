@@ -8,8 +8,10 @@ import type { Fields, ReadStruct, WrittenStruct } from '../../protocol/wire/fiel
 import type { BrokerConfig } from '../config/broker-config.ts';
 import type { GroupCoordinator } from '../groups/coordinator.ts';
 import type { DynamicConfig } from '../metadata/dynamic-config.ts';
+import type { MetadataStore } from '../metadata/metadata-store.ts';
 import type { ProducerIds } from '../metadata/producer-ids.ts';
 import type { Topics } from '../metadata/topics.ts';
+import type { Security } from '../security/security.ts';
 import type { TransactionCoordinator } from '../transactions/coordinator.ts';
 
 /** One connection works this long before the others get their turn. */
@@ -21,6 +23,8 @@ export interface BrokerParts {
   readonly folder: string;
   readonly config: BrokerConfig;
   readonly dynamicConfig: DynamicConfig;
+  readonly metadata: MetadataStore;
+  readonly security: Security;
   readonly topics: Topics;
   readonly producerIds: ProducerIds;
   readonly groups: GroupCoordinator;

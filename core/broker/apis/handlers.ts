@@ -1,4 +1,3 @@
-import { createAcls, deleteAcls, describeAcls } from './acls.ts';
 import { apiVersions } from './api-versions.ts';
 import * as cluster from './cluster.ts';
 import { alterConfigs, describeConfigs, incrementalAlterConfigs } from './configs.ts';
@@ -14,6 +13,7 @@ import { offsetDelete } from './offset-delete.ts';
 import { offsetFetch } from './offset-fetch.ts';
 import { offsetForLeaderEpoch } from './offset-for-leader-epoch.ts';
 import { produce } from './produce.ts';
+import * as security from './security.ts';
 import { createPartitions, createTopics, deleteTopics } from './topics.ts';
 import * as transactionTools from './transaction-tools.ts';
 import * as transactions from './transactions.ts';
@@ -21,8 +21,8 @@ import * as transactions from './transactions.ts';
 const SERVED: readonly Handler[] = [
   ...[produce, fetch, listOffsets, deleteRecords, offsetForLeaderEpoch],
   ...[metadata, createTopics, deleteTopics, createPartitions, describeConfigs, alterConfigs, incrementalAlterConfigs],
-  ...[offsetCommit, txnOffsetCommit, offsetFetch, offsetDelete, describeAcls, createAcls, deleteAcls],
-  ...[cluster, membership, groups, transactions, transactionTools].flatMap((module) => Object.values(module)),
+  ...[offsetCommit, txnOffsetCommit, offsetFetch, offsetDelete],
+  ...[cluster, security, membership, groups, transactions, transactionTools].flatMap((module) => Object.values(module)),
 ];
 
 /** By API key. */

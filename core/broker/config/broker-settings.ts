@@ -1,3 +1,4 @@
+import { SECURITY_SETTINGS } from './security-settings.ts';
 import { choice, flag, int, LONG_MAX, list, long, type Setting, text } from './setting.ts';
 import { TOPIC_SETTINGS } from './topic-settings.ts';
 
@@ -6,6 +7,7 @@ const DAY_MS = 86_400_000;
 
 /** Fixed while the broker runs. */
 const STATIC_SETTINGS = {
+  ...SECURITY_SETTINGS,
   'advertised.listeners': list(null),
   'auto.create.topics.enable': flag(true),
   'broker.id': int(null, 0),
@@ -19,7 +21,6 @@ const STATIC_SETTINGS = {
   'group.max.session.timeout.ms': int(1_800_000, 1),
   'group.max.size': int(2 ** 31 - 1, 1),
   'group.min.session.timeout.ms': int(6000, 1),
-  'listener.security.protocol.map': list(null),
   listeners: list('PLAINTEXT://127.0.0.1:9092'),
   'log.cleaner.dedupe.buffer.size': long(32 * MEBIBYTE, 1024),
   'log.dir': text(null),

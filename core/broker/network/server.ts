@@ -12,6 +12,8 @@ const MAX_ARRIVAL_MS = 30_000;
 const SWEEP_INTERVAL_MS = 5000;
 
 export interface ListeningAddress extends Address {
+  /** The listener's name. */
+  readonly name: string;
   readonly advertised: Address;
 }
 
@@ -58,17 +60,20 @@ export class BrokerServer {
     await Promise.all(closing);
   }
 
-  async #listenOn({ host, port, advertised: configured }: Endpoint): Promise<ListeningAddress> {
+  async #listenOn({ name, host, port, advertised: configured }: Endpoint): Promise<ListeningAddress> {
     let advertised = configured;
     const accept = (socket: Duplex, remoteHost: string): void => {
       if (this.#connections.size >= this.#dispatcher.broker.config.number('max.connections')) socket.destroy();
-      else this.#connections.add(new BrokerConnection(socket, { host: `/${remoteHost}`, advertised }, this.#host));
+      else
+        this.#connections.add(
+          new BrokerConnection(socket, { host: `/${remoteHost}`, listener: name, advertised }, this.#host),
+        );
     };
     try {
       const listener = await this.#network.listen(host, port, accept);
       this.#listeners.push(listener);
       advertised = { host: configured.host, port: configured.port || listener.port };
-      return { host: host || '0.0.0.0', port: listener.port, advertised };
+      return { name, host: host || '0.0.0.0', port: listener.port, advertised };
     } catch (cause) {
       const reason = codeOf(cause) === 'EADDRINUSE' ? 'another program has that port' : messageOf(cause);
       throw new MillraceError('CANNOT_LISTEN', {
