@@ -11,6 +11,8 @@ export type RunMode = 'follow' | 'once' | 'finish';
 
 export type ErrorPolicy = 'stop' | 'deadLetter' | 'skip';
 
+export const DEFAULT_SESSION_TIMEOUT_MS: number = 10_000;
+
 export interface TopicSettings {
   readonly partitions?: number;
   readonly config?: Readonly<Record<string, string>>;
@@ -35,6 +37,12 @@ export interface StepContext {
   readonly stateDirectory: string;
   /** Stays the same across restarts of this instance, so that a restart fences its earlier self at once. */
   readonly instanceId: string;
+  /** How long an instance may be silent before the others take its work. Default: `DEFAULT_SESSION_TIMEOUT_MS`. */
+  readonly sessionTimeoutMs?: number | undefined;
+  /** How many other instances keep a copy of each task's state up to date. Default: 0. */
+  readonly standbyReplicas?: number | undefined;
+  /** Where the other instances reach this one over HTTP, if they can. It may become known after the start. */
+  readonly advertisedUrl?: (() => string | undefined) | undefined;
   /** Hides the pipeline's secrets in a text that will be shown or stored. */
   readonly mask?: Mask;
   /** The step takes its pending dead letters again before anything else. */
