@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { addClusterCommands } from './cluster/commands.ts';
 import { addConnectorCommands } from './connector-commands.ts';
 import { reportFailure } from './failure.ts';
 import { addKafkaCommands } from './kafka/commands.ts';
@@ -19,6 +20,7 @@ addPipelineCommands(program);
 addConnectorCommands(program);
 addSqlCommand(program);
 addKafkaCommands(program);
+addClusterCommands(program);
 addSecurityCommands(program);
 
 try {

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { withConnectFlags } from './connector-commands.ts';
 import { withSecurityFlags } from './security-commands.ts';
 
-function parsePort(text: string): number {
+export function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('A port is 0 to 65535.');
   return Number(text);
 }

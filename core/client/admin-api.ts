@@ -1,3 +1,4 @@
+import type { MillraceError } from '../common/errors.ts';
 import type { IsolationLevel } from './api.ts';
 import type { PartitionOffset, TopicPartition } from './batch-api.ts';
 
@@ -86,6 +87,7 @@ export interface BrokerDescription {
   readonly nodeId: number;
   readonly host: string;
   readonly port: number;
+  readonly rack?: string;
 }
 
 export interface ClusterDescription {
@@ -115,6 +117,21 @@ export interface ProducerDescription extends TopicPartition {
   readonly lastTimestampMs: number;
   /** -1 with no transaction open. */
   readonly transactionStartOffset: number;
+}
+
+export type Election = TopicPartition &
+  ({ readonly outcome: 'elected' | 'not-needed' } | { readonly outcome: 'failed'; readonly error: MillraceError });
+
+export interface ReassignmentTarget extends TopicPartition {
+  /** The first is the preferred leader. `null` cancels the reassignment that is under way. */
+  readonly replicas: readonly number[] | null;
+}
+
+export interface Reassignment extends TopicPartition {
+  /** The old and the new together. */
+  readonly replicas: readonly number[];
+  readonly adding: readonly number[];
+  readonly removing: readonly number[];
 }
 
 /** A refusal is an error whose `code` is Kafka's name for it, such as `TOPIC_ALREADY_EXISTS`. */
@@ -152,6 +169,12 @@ export interface Admin {
   alterGroupOffsets(groupId: string, offsets: readonly PartitionOffset[]): Promise<void>;
   deleteGroupOffsets(groupId: string, partitions: readonly TopicPartition[]): Promise<void>;
   describeCluster(): Promise<ClusterDescription>;
+  /** Default: every partition that needs it. An `unclean` election can lose acknowledged records. */
+  electLeaders(type: 'preferred' | 'unclean', partitions?: readonly TopicPartition[]): Promise<Election[]>;
+  /** Resolves once the moves have begun. */
+  alterPartitionReassignments(targets: readonly ReassignmentTarget[]): Promise<void>;
+  /** Those under way. Default: of every partition. */
+  listPartitionReassignments(partitions?: readonly TopicPartition[]): Promise<Reassignment[]>;
   listTransactions(): Promise<TransactionListing[]>;
   describeTransactions(transactionalIds: readonly string[]): Promise<TransactionDescription[]>;
   describeProducers(partitions: readonly TopicPartition[]): Promise<ProducerDescription[]>;

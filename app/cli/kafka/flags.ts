@@ -41,7 +41,12 @@ export function withIdleFlags(command: Command, declarations: readonly string[])
 }
 
 /** A tool that talks to a broker. */
-export function clientCommand(program: Command, name: string, description: string): Command {
+export function clientCommand(
+  program: Command,
+  name: string,
+  description: string,
+  { brokerListIsBootstrap = true }: { readonly brokerListIsBootstrap?: boolean } = {},
+): Command {
   const command = program
     .command(name)
     .description(description)
@@ -54,5 +59,5 @@ export function clientCommand(program: Command, name: string, description: strin
         hint: "Use --bootstrap-server with a broker's address, such as --bootstrap-server localhost:9092.",
       });
     });
-  return withOlderNames(command, { 'broker-list': 'bootstrap-server' });
+  return brokerListIsBootstrap ? withOlderNames(command, { 'broker-list': 'bootstrap-server' }) : command;
 }

@@ -5,6 +5,7 @@ import type { Connection } from '../cluster/connection.ts';
 import type { Router } from '../cluster/router.ts';
 import { check, checkPartitions } from '../errors.ts';
 import { byTopic, flatten, flattenNumbers } from '../partitions.ts';
+import { type ReplicaAdmin, replicaAdmin } from './replicas.ts';
 
 export function askEveryBroker<Item>(
   router: Router,
@@ -18,7 +19,7 @@ export function askEveryBroker<Item>(
 
 export function clusterAdmin(
   router: Router,
-): Pick<Admin, 'describeCluster' | 'listTransactions' | 'describeTransactions' | 'describeProducers'> {
+): Pick<Admin, 'describeCluster' | 'listTransactions' | 'describeTransactions' | 'describeProducers'> & ReplicaAdmin {
   function describeTransaction(transactionalId: string): Promise<TransactionDescription> {
     return router.toCoordinator('transaction', transactionalId, async (connection) => {
       const { transactions } = await connection.send(DescribeTransactions, { transactionalIds: [transactionalId] });
@@ -32,9 +33,12 @@ export function clusterAdmin(
   }
 
   return {
+    ...replicaAdmin(router),
+
     async describeCluster(): Promise<ClusterDescription> {
       const { clusterId, controllerId, brokers } = await router.retry(() => router.metadata([]));
-      return { clusterId, controllerId, brokers: brokers.map(({ nodeId, host, port }) => ({ nodeId, host, port })) };
+      const described = brokers.map(({ rack, ...address }) => ({ ...address, ...(rack !== null && { rack }) }));
+      return { clusterId, controllerId, brokers: described };
     },
 
     listTransactions: () =>
