@@ -5,6 +5,7 @@ export default defineConfig({
     include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
     exclude: ['test/interop/**'],
     globalSetup: ['test/support/postgres.ts'],
+    env: { MILLRACE_LOG_FORMAT: 'text' },
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 2,

@@ -4,17 +4,16 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { ByteSpan } from '../../core/common/bytes.ts';
-import { UsageError } from '../../core/common/errors.ts';
 import { readDeadLetters } from '../../core/steps/dead-letters.ts';
-import { deadLetterTopic } from '../../core/steps/names.ts';
 import type { StepContext } from '../../core/steps/step.ts';
 import { loadPipeline } from '../pipeline/load.ts';
 import type { Pipeline, PlannedStep } from '../pipeline/pipeline.ts';
+import { refuseUnsafeReplay } from '../pipeline/replay.ts';
 import { findStep } from '../pipeline/reset.ts';
 import { PipelineRun } from '../pipeline/run.ts';
 import { contextOf, type LogFlags, openWorkspace, type Workspace } from '../pipeline/workspace.ts';
 import { stopSignal } from './signals.ts';
-import { summaryLines } from './summary.ts';
+import { printSummary } from './summary.ts';
 import { printLine, terminalLogger } from './terminal.ts';
 
 export interface DeadLetterFlags extends LogFlags {
@@ -62,23 +61,6 @@ async function hasPending(context: StepContext): Promise<boolean> {
   return false;
 }
 
-async function refuseUnsafe(step: PlannedStep, { log }: Workspace, { overwrite }: DeadLetterFlags): Promise<void> {
-  if (step.onError !== 'deadLetter') {
-    throw new UsageError('CANNOT_REPLAY', {
-      message: `The onError of ${step.name} is ${step.onError}, so a record that fails again would have nowhere to go.`,
-      hint: 'Set it to deadLetter, or choose another step with --step.',
-    });
-  }
-  if (step.kind !== 'source' || overwrite) return;
-  for (const { topic } of await log.admin.describeTopics(step.writes, { ifExists: true })) {
-    if (!(await log.admin.describeConfigs({ topic }))['cleanup.policy']?.value?.includes('compact')) continue;
-    throw new UsageError('CANNOT_REPLAY', {
-      message: `${step.name} writes the table ${topic}, where a replayed row would replace any newer row of its key.`,
-      hint: 'Add --overwrite if that is right.',
-    });
-  }
-}
-
 export async function replay(file: string, flags: DeadLetterFlags): Promise<void> {
   const signal = stopSignal();
   const [pipeline, steps] = await loadSteps(file, flags);
@@ -87,13 +69,13 @@ export async function replay(file: string, flags: DeadLetterFlags): Promise<void
     const replaying: string[] = [];
     for (const step of steps) {
       if (!(await hasPending(contextOf(pipeline, workspace, step, 'once')))) continue;
-      await refuseUnsafe(step, workspace, flags);
+      await refuseUnsafeReplay(step, workspace.log, flags.overwrite ?? false);
       replaying.push(step.name);
     }
     if (replaying.length === 0) return printLine('There are no dead letters to replay.');
     const running = new PipelineRun(pipeline, workspace, 'once', { replaying });
     await running.run(signal, () => printLine(`Replaying the dead letters of ${replaying.join(', ')}.`));
-    summaryLines(running.report(), (step) => deadLetterTopic(pipeline.name, step)).forEach(printLine);
+    printSummary(running.report(), pipeline.name);
   } finally {
     await workspace.close();
   }

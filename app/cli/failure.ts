@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { describeError, MillraceError, UsageError } from '../../core/common/errors.ts';
+import { codeOf, describeError, MillraceError, UsageError } from '../../core/common/errors.ts';
 import { caretUnder } from '../../sql/errors.ts';
 import { PipelineMistakes } from '../pipeline/mistakes.ts';
-import { printLine } from './terminal.ts';
+import { logsAreJson, printLine, terminalLogger } from './terminal.ts';
 
 /** A mistake in SQL also shows its line, as the file has it: with no variable of the environment filled in. */
 function printMistake(mistake: UsageError): void {
@@ -24,10 +24,16 @@ function linesOf(file: string): string[] {
 
 /** Prints the error and returns the exit status. */
 export function reportFailure(error: unknown): number {
-  if (error instanceof PipelineMistakes) for (const mistake of error.mistakes) printMistake(mistake);
-  printLine(describeError(error));
+  const mistakes = error instanceof PipelineMistakes ? error.mistakes : [];
   const unexpected = error instanceof MillraceError ? (error.code === 'STEP_FAILED' ? error.cause : undefined) : error;
   // A system error explains itself. Anything else is a bug, and its report needs the stack.
-  if (unexpected instanceof Error && !('code' in unexpected)) process.stderr.write(`${unexpected.stack}\n`);
+  const stack = unexpected instanceof Error && !('code' in unexpected) ? unexpected.stack : undefined;
+  if (logsAreJson()) {
+    for (const each of [...mistakes, error]) terminalLogger.error(describeError(each), { code: codeOf(each), stack });
+  } else {
+    for (const mistake of mistakes) printMistake(mistake);
+    printLine(describeError(error));
+    if (stack) process.stderr.write(`${stack}\n`);
+  }
   return error instanceof UsageError ? 2 : 1;
 }

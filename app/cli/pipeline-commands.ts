@@ -1,7 +1,8 @@
 // Only the flags are declared here. Each command's code loads when it is called, which keeps start-up short.
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { withConnectFlags } from './connector-commands.ts';
 import { withSecurityFlags } from './security-commands.ts';
+import { LOG_LEVELS } from './terminal.ts';
 
 export function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('A port is 0 to 65535.');
@@ -19,7 +20,17 @@ function withListenerFlags(command: Command): Command {
     .option('--host <host>', 'address to listen on (default: 127.0.0.1)')
     .option('--advertised-host <host>', 'address that clients are told to connect to')
     .option('--port <port>', 'port of the Kafka protocol; 0 takes a free one (default: 9092)', parsePort)
-    .option('--http-port <port>', 'port of the HTTP APIs; 0 takes a free one (default: 8080)', parsePort);
+    .option('--http-port <port>', 'port of the HTTP APIs; 0 takes a free one (default: 8080)', parsePort)
+    .addOption(
+      new Option('--log-format <format>', 'of stderr (default: text on a terminal and with --once, else json)')
+        .choices(['text', 'json'])
+        .env('MILLRACE_LOG_FORMAT'),
+    )
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged (default: info)')
+        .choices(LOG_LEVELS)
+        .env('MILLRACE_LOG_LEVEL'),
+    );
 }
 
 export function addPipelineCommands(program: Command): void {

@@ -1,5 +1,4 @@
 import { UsageError } from '../../core/common/errors.ts';
-import { deadLetterTopic } from '../../core/steps/names.ts';
 import { operationsOf } from '../console/host.ts';
 import { logApis } from '../http/apis.ts';
 import { connectService } from '../http/connect/host.ts';
@@ -12,10 +11,10 @@ import { listenForHttp } from './http.ts';
 import { type ListenerFlags, listen, listenerProperties } from './listeners.ts';
 import { stopSignal } from './signals.ts';
 import { sqlServerBeside } from './sql/servers.ts';
-import { progressLine, summaryLines } from './summary.ts';
-import { clearStatus, printLine, showStatus, terminalLogger } from './terminal.ts';
+import { printSummary, progressLine } from './summary.ts';
+import { clearStatus, type LogFormatFlags, printLine, setUpLogs, showStatus, terminalLogger } from './terminal.ts';
 
-export interface RunFlags extends LogFlags, ListenerFlags, ConnectFlags {
+export interface RunFlags extends LogFlags, ListenerFlags, ConnectFlags, LogFormatFlags {
   readonly once?: boolean;
   readonly finish?: boolean;
 }
@@ -28,6 +27,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   }
   const signal = stopSignal();
   const pipeline = await loadPipeline(file, { environment: process.env, offline: false });
+  await setUpLogs(flags, !flags.once);
   const properties = listenerProperties(flags, {});
   const workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger, properties });
   const running = new PipelineRun(pipeline, workspace, flags.finish ? 'finish' : flags.once ? 'once' : 'follow');
@@ -62,8 +62,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   } finally {
     clearInterval(progress);
     clearStatus();
-    const reports = running.report();
-    if (reports.length > 0) summaryLines(reports, (step) => deadLetterTopic(pipeline.name, step)).forEach(printLine);
+    printSummary(running.report(), pipeline.name);
     await http?.close();
     await operations.close();
     await sql.close();

@@ -12,9 +12,9 @@ import { type ListenerFlags, listen, listenerProperties } from './listeners.ts';
 import { parsePairs, readProperties } from './properties.ts';
 import { stopSignal } from './signals.ts';
 import { sqlServerAlone } from './sql/servers.ts';
-import { terminalLogger } from './terminal.ts';
+import { type LogFormatFlags, setUpLogs, terminalLogger } from './terminal.ts';
 
-export interface ServeFlags extends ListenerFlags, ConnectFlags {
+export interface ServeFlags extends ListenerFlags, ConnectFlags, LogFormatFlags {
   readonly data?: string;
   readonly bootstrapServer?: string;
   readonly override?: readonly string[];
@@ -45,6 +45,7 @@ async function openServedLog(file: string | undefined, flags: ServeFlags): Promi
 
 export async function serve(file: string | undefined, flags: ServeFlags): Promise<void> {
   const signal = stopSignal();
+  await setUpLogs(flags, true);
   const { log, data } = await openServedLog(file, flags);
   const instanceId = log.broker ? 'local' : 'served';
   const connect = connectService({

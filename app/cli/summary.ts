@@ -1,4 +1,6 @@
+import { deadLetterTopic } from '../../core/steps/names.ts';
 import type { StepReport } from '../pipeline/run.ts';
+import { logsAreJson, printLine, terminalLogger } from './terminal.ts';
 
 const HEADINGS = ['step', 'kind', 'read', 'written', 'late', 'rejected', 'rate/s'];
 const TEXT_COLUMNS = 2;
@@ -20,7 +22,7 @@ export function progressLine(reports: readonly StepReport[]): string {
 }
 
 /** A table of the steps, then a sentence for each way in which a record did not reach the result. */
-export function summaryLines(reports: readonly StepReport[], deadLetterTopicOf: (step: string) => string): string[] {
+function summaryLines(reports: readonly StepReport[], pipeline: string): string[] {
   const rows = reports.map((report) => {
     const { read, written, late, skipped, deadLettered } = report.counters;
     return [report.name, report.kind, ...[read, written, late, skipped + deadLettered].map(count), rateOf(report)];
@@ -34,9 +36,18 @@ export function summaryLines(reports: readonly StepReport[], deadLetterTopicOf: 
       [counters.late, 'came too late for a closed window. A longer GRACE PERIOD keeps windows open'],
       [counters.unmatched, 'had no match in the joined table'],
       [counters.skipped, 'skipped'],
-      [counters.deadLettered, `dead-lettered to the topic ${deadLetterTopicOf(name)}`],
+      [counters.deadLettered, `dead-lettered to the topic ${deadLetterTopic(pipeline, name)}`],
     ];
     return sentences.filter(([value]) => value > 0).map(([value, text]) => `${name}: ${records(value)} ${text}.`);
   });
   return [...table.map((row) => row.map(pad).join('  ')), ...notes];
+}
+
+export function printSummary(reports: readonly StepReport[], pipeline: string): void {
+  if (logsAreJson()) {
+    for (const { name, kind, counters } of reports)
+      terminalLogger.info(`${name} has ended.`, { step: name, kind, ...counters });
+  } else if (reports.length > 0) {
+    summaryLines(reports, pipeline).forEach(printLine);
+  }
 }

@@ -1,9 +1,20 @@
 // Everything for people goes to stderr, and stdout is left for data.
-import type { Logger } from '../../core/common/logger.ts';
+import type { LogFields, Logger } from '../../core/common/logger.ts';
 
 const CLEAR_LINE = '\r\u001b[2K';
 
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
+type Level = (typeof LOG_LEVELS)[number];
+const LABELS: Readonly<Record<Level, string>> = { debug: 'debug: ', info: '', warn: 'warning: ', error: 'error: ' };
+
+export interface LogFormatFlags {
+  readonly logFormat?: 'text' | 'json';
+  readonly logLevel?: Level;
+}
+
 let statusShown = false;
+let leastLevel: Level = 'info';
+let jsonLog: Record<Level, (fields: LogFields, message: string) => void> | undefined;
 
 /** Messages quote users' data, which must not be able to steer the terminal. */
 function printable(text: string): string {
@@ -21,21 +32,54 @@ export function clearStatus(): void {
 
 /** One line that is redrawn in place. It shows only on a terminal. */
 export function showStatus(text: string): void {
-  if (!process.stderr.isTTY) return;
+  if (!process.stderr.isTTY || jsonLog) return;
   process.stderr.write(CLEAR_LINE + printable(text).slice(0, (process.stderr.columns || 80) - 1));
   statusShown = true;
 }
 
 export function printLine(text: string): void {
+  if (jsonLog) {
+    jsonLog.info({}, text);
+    return;
+  }
   clearStatus();
   process.stderr.write(`${printable(text)}\n`);
 }
 
-const ignore = (): void => {};
+export function logsAreJson(): boolean {
+  return jsonLog !== undefined;
+}
+
+/** A command that runs until it is stopped writes for a log collector, unless a person is watching. */
+export async function setUpLogs({ logFormat, logLevel = 'info' }: LogFormatFlags, isService: boolean): Promise<void> {
+  leastLevel = logLevel;
+  if (logFormat ? logFormat === 'text' : !isService || process.stderr.isTTY) return;
+  const { default: pino } = await import('pino');
+  jsonLog = pino(
+    {
+      level: 'debug',
+      messageKey: 'message',
+      errorKey: 'error',
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+      // An error's other properties can hold a connection's settings.
+      serializers: { error: (error: unknown) => (error instanceof Error ? error.stack : String(error)) },
+    },
+    process.stderr,
+  );
+}
+
+function logAt(level: Level): Logger[Level] {
+  return (message: string, fields: LogFields = {}): void => {
+    if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(leastLevel)) return;
+    if (jsonLog) jsonLog[level](fields, message);
+    else printLine(LABELS[level] + message);
+  };
+}
 
 export const terminalLogger: Logger = {
-  debug: ignore,
-  info: printLine,
-  warn: (message: string): void => printLine(`warning: ${message}`),
-  error: (message: string): void => printLine(`error: ${message}`),
+  debug: logAt('debug'),
+  info: logAt('info'),
+  warn: logAt('warn'),
+  error: logAt('error'),
 };

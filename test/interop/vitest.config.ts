@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
-const limits = { root, testTimeout: 120_000, hookTimeout: 120_000 };
+const limits = { root, env: { MILLRACE_LOG_FORMAT: 'text' }, testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {

@@ -85,6 +85,7 @@ export async function localCluster(flags: LocalClusterFlags): Promise<void> {
   ];
   const brokerFlags = (id: number, index: number): string[] => [
     ...[...process.execArgv, MAIN, 'serve', '--data', join(folder, `broker-${id}`), '--http-port', '0'],
+    ...['--log-format', 'text'],
     ...['--port', String(ports[index]), '--override', `broker.id=${id}`, `etcd.endpoints=${HOST}:${clientPort}`],
     ...['default.replication.factor=3', 'min.insync.replicas=2'],
   ];

@@ -48,5 +48,5 @@ export function readPartitionsFile<Entry extends TopicPartition>(
   entry: z.ZodType<Entry>,
   example: NoInfer<Entry>,
 ): Promise<Entry[]> {
-  return readListFile(file, { key: 'partitions', entry, example, nameOf: partitionName });
+  return readListFile<Entry>(file, { key: 'partitions', entry, example, nameOf: partitionName });
 }
