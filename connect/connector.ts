@@ -1,5 +1,6 @@
 // What a connector is. The built-in ones use nothing more than this.
 import type { z } from 'zod';
+import type { Admin } from '../core/client/admin-api.ts';
 import type { PartitionOffset, RecordCursor } from '../core/client/batch-api.ts';
 import type { ByteSpan } from '../core/common/bytes.ts';
 import { type BadRecordError, MillraceError, UsageError } from '../core/common/errors.ts';
@@ -56,6 +57,11 @@ export interface TaskContext<Config> extends ConnectorSetup<Config> {
   readonly stateDirectory: string;
   readonly clock: Clock;
   readonly logger: Logger;
+  /**
+   * Only for `open`, before anything is written. Commits the state, and fails if a later instance has started. So
+   * whoever held something in the outside system before this call is a former owner, and may be put out.
+   */
+  confirmOwnership?(): Promise<void>;
 }
 
 /** The formats that use a schema registry. One that is left out is JSON. */
@@ -80,6 +86,17 @@ export interface SourceTable {
   /** The runtime sets it, from `keyFormat` and `valueFormat`. */
   readonly formats?: RecordFormats | undefined;
   readonly origin?: Relation['origin'];
+  /** For a source that writes it with `records`: how the topic is made. */
+  readonly layout?: { readonly partitions: number; readonly config: Readonly<Record<string, string>> };
+}
+
+/** A topic, for a source that chooses each record's partition, time and bytes itself. */
+export interface RecordOutput {
+  /** Writes one record as it is, or throws a BadRecordError. */
+  append(partition: number, record: Pick<RecordCursor, 'timestampMs' | 'key' | 'value'>, headers?: Header[]): void;
+  /** Waits until all that was appended has an offset, and gives the offset after the last one in each partition. */
+  ends(): Promise<number[]>;
+  readBack: DirectOutput['readBack'];
 }
 
 /** A table's topic, for a source that spells JSON itself or must know what it wrote before. */
@@ -110,6 +127,10 @@ export interface SourceContext<Config> extends TaskContext<Config> {
   readonly tables: readonly SourceTable[];
   /** Call it again when a table's columns change: later records then carry a new version of the row type. */
   output(table: SourceTable): Promise<TableOutput>;
+  /** Call it again once the topic has more partitions. An `internal` topic is not counted or shown to later steps. */
+  records?(table: SourceTable, options?: { readonly internal?: boolean }): Promise<RecordOutput>;
+  /** Of the pipeline's log. */
+  readonly admin?: Admin;
   /** Applies `onError`, so it may throw. */
   reject(error: BadRecordError, record: RejectedRecord): void;
   /** Counts a record that was read and is left out on purpose. */
