@@ -4,14 +4,10 @@ import { join } from 'node:path';
 import type { Broker, BrokerOptions } from './broker/broker.ts';
 import type { LogOptions } from './client/api.ts';
 import { createClient } from './client/client.ts';
+import { clientSettingsOf, connectToCluster } from './client/cluster/connect.ts';
 import type { LogClient } from './client/log-client.ts';
-import { invalidOption, wholeNumber } from './client/options.ts';
-import { silentLogger } from './common/logger.ts';
-import { systemClock } from './platform/clock.ts';
-import { systemNetwork } from './platform/network.ts';
-import { systemRandom } from './platform/random.ts';
+import { invalidOption } from './client/options.ts';
 import { inProcessTransport } from './protocol/in-process-transport.ts';
-import { parseBootstrap, tcpTransport } from './protocol/tcp-transport.ts';
 
 export type Platform = Pick<BrokerOptions, 'clock' | 'random' | 'disk' | 'network'>;
 
@@ -39,25 +35,14 @@ export async function openEmbeddedBroker(
 }
 
 export async function openLogClient(options: LogOptions & Platform = {}): Promise<OpenedLog> {
-  const {
-    clock = systemClock,
-    random = systemRandom,
-    logger = silentLogger,
-    clientId = 'millrace',
-    bootstrap,
-  } = options;
-  const requestTimeoutMs = wholeNumber('requestTimeoutMs', options.requestTimeoutMs ?? 30_000, 1);
-  const retryTimeoutMs = wholeNumber('retryTimeoutMs', options.retryTimeoutMs ?? 60_000, 1, 2 ** 30 - 1);
-  const settings = { clock, random, logger, clientId, requestTimeoutMs, retryTimeoutMs };
-  if (bootstrap === undefined) {
-    const broker = await openEmbeddedBroker(options);
-    return { ...createClient({ ...settings, transport: inProcessTransport(broker.dispatcher) }, broker.close), broker };
-  }
-  if (options.data !== undefined || options.properties !== undefined) {
+  if (options.bootstrap !== undefined) {
+    if (options.data === undefined && options.properties === undefined)
+      return connectToCluster(options.bootstrap, options);
     throw invalidOption('data and properties are for an embedded log, and cannot be given with bootstrap.');
   }
-  return createClient({
-    ...settings,
-    transport: tcpTransport(options.network ?? systemNetwork, parseBootstrap(bootstrap)),
-  });
+  if (options.ssl || options.sasl)
+    throw invalidOption('ssl and sasl are for connecting to a cluster, and need bootstrap.');
+  const settings = clientSettingsOf(options);
+  const broker = await openEmbeddedBroker(options);
+  return { ...createClient({ ...settings, transport: inProcessTransport(broker.dispatcher) }, broker.close), broker };
 }

@@ -1,5 +1,8 @@
 import type { Broker } from '../../core/broker/broker.ts';
 import { UsageError } from '../../core/common/errors.ts';
+import { checkHttpToken } from '../../core/common/http-token.ts';
+import { silentLogger } from '../../core/common/logger.ts';
+import { isLoopback } from '../../core/common/loopback.ts';
 import { formatAddress } from '../../core/protocol/transport.ts';
 import { printLine } from './terminal.ts';
 
@@ -7,7 +10,12 @@ export interface ListenerFlags {
   readonly host?: string;
   readonly advertisedHost?: string;
   readonly port?: number;
+  readonly httpHost?: string;
   readonly httpPort?: number;
+  readonly httpToken?: string;
+  readonly httpCert?: string;
+  readonly httpKey?: string;
+  readonly insecure?: boolean;
 }
 
 type Properties = Readonly<Record<string, string>>;
@@ -18,7 +26,7 @@ export function listenerProperties({ host, advertisedHost, port }: ListenerFlags
   if (properties.listeners !== undefined || properties['advertised.listeners'] !== undefined) {
     throw new UsageError('CONFLICTING_LISTENERS', {
       message: '--host, --advertised-host and --port cannot be given with listeners or advertised.listeners.',
-      hint: 'Use the flags or the properties. --override changes a property of the file.',
+      hint: 'Use the flags or the properties. --override changes a property, and --http-host moves only the HTTP port.',
     });
   }
   const listenerOn = (name: string): string => `PLAINTEXT://${formatAddress({ host: name, port: port ?? 9092 })}`;
@@ -29,11 +37,45 @@ export function listenerProperties({ host, advertisedHost, port }: ListenerFlags
   };
 }
 
+export function httpHostOf({ httpHost, host }: ListenerFlags): string {
+  return httpHost ?? host ?? '127.0.0.1';
+}
+
+function openPort(what: string, remedy: string): UsageError {
+  return new UsageError('INSECURE_LISTENER', {
+    message: `${what} can be reached from other machines, and asks for no login.`,
+    hint: `${remedy} If everyone on the network may do anything, add --insecure.`,
+  });
+}
+
+/** Call it before any port is bound. `properties` are the broker's, if this process has one. */
+export async function refuseOpenPorts(flags: ListenerFlags, properties: Properties | undefined): Promise<void> {
+  if (flags.httpToken !== undefined) checkHttpToken(flags.httpToken);
+  if (flags.insecure) return;
+  if (properties?.listeners !== undefined) {
+    const { BrokerConfig } = await import('../../core/broker/config/broker-config.ts');
+    const { endpointsOf } = await import('../../core/broker/network/endpoints.ts');
+    const endpoints = endpointsOf(new BrokerConfig(properties, silentLogger));
+    const open = endpoints.find(({ host, authenticates }) => !authenticates && !isLoopback(host));
+    if (open) {
+      const remedy = 'Set listeners to one with SASL_SSL, or with SSL and ssl.client.auth=required.';
+      throw openPort(`The Kafka listener ${open.name}://${formatAddress(open)}`, remedy);
+    }
+  }
+  if (flags.httpToken === undefined && !isLoopback(httpHostOf(flags))) {
+    throw openPort(`The HTTP port on "${httpHostOf(flags)}"`, 'Set --http-token or MILLRACE_HTTP_TOKEN.');
+  }
+}
+
 export async function listen(broker: Broker): Promise<void> {
   for (const address of await broker.listen()) {
     const [bound, advertised] = [formatAddress(address), formatAddress(address.advertised)];
-    printLine(`Listening on ${bound} for Kafka clients${advertised === bound ? '' : `, advertised as ${advertised}`}.`);
-    if (/^(127\.|::1$|localhost$)/.test(address.host)) continue;
-    printLine('warning: Anyone who can reach this port can read, write and delete every topic.');
+    const protocol = address.protocol === 'PLAINTEXT' ? '' : ` with ${address.protocol}`;
+    const alias = advertised === bound ? '' : `, advertised as ${advertised}`;
+    printLine(`Listening on ${bound} for Kafka clients${protocol}${alias}.`);
+    if (isLoopback(address.host)) continue;
+    if (!address.authenticates) printLine('warning: Anyone who can reach this port can use it, with no login.');
+    else if (address.protocol === 'SASL_PLAINTEXT')
+      printLine('warning: Logins and records cross this port in the clear.');
   }
 }

@@ -1,9 +1,6 @@
-// The port has no login, so a browser on the same machine must not be usable as a way in.
+// A browser that can reach the port, or that remembers its token, must not be usable as a way in.
 import type { IncomingMessage } from 'node:http';
-
-export function isLoopback(host: string): boolean {
-  return /^(127(\.\d{1,3}){3}|\[?::1\]?|(.+\.)?localhost)$/i.test(host);
-}
+import { isLoopback } from '../../core/common/loopback.ts';
 
 /** Why the request is refused, if it is. With no `hostNames`, the server goes by any name. */
 export function refusalOf(request: IncomingMessage, hostNames: readonly string[] | undefined): string | undefined {

@@ -1,14 +1,17 @@
 import type { Observable } from 'rxjs';
 import type { Logger } from '../common/logger.ts';
 import type { Header } from '../protocol/header.ts';
+import type { SecurityOptions } from '../protocol/security/options.ts';
 import type { Admin, ConfigValues } from './admin-api.ts';
 import type { Assignor, GroupMetadata, PartitionOffset, RebalanceListener, TopicPartition } from './batch-api.ts';
+
+export type { SaslOptions, SslOptions } from '../protocol/security/options.ts';
 
 export type IsolationLevel = 'read_committed' | 'read_uncommitted';
 export type Compression = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd';
 
 /** With neither `data` nor `bootstrap`, the log is a throwaway: never synced, and removed on close. */
-export interface LogOptions {
+export interface LogOptions extends SecurityOptions {
   /** The folder of an embedded log. */
   readonly data?: string;
   /** Brokers of a cluster, as `host:port`, in a list or separated by commas. */

@@ -37,6 +37,10 @@ const HINTS: Readonly<Record<number, string>> = {
   [ErrorCode.UnknownMemberId]: 'The group has members, and this client is not, or no longer, one of them.',
   [ErrorCode.InvalidSessionTimeout]: "Keep it within the broker's group.min.session.timeout.ms and its maximum.",
   [ErrorCode.InvalidTransactionTimeout]: "Keep it within the broker's transaction.max.timeout.ms.",
+  [ErrorCode.TopicAuthorizationFailed]: 'This user needs an ACL on the topic. `millrace acls` adds one.',
+  [ErrorCode.GroupAuthorizationFailed]: 'This user needs an ACL on the group. `millrace acls` adds one.',
+  [ErrorCode.ClusterAuthorizationFailed]: 'This user needs an ACL on the cluster, or a place in super.users.',
+  [ErrorCode.TransactionalIdAuthorizationFailed]: 'This user needs an ACL to write with the transactional id.',
   [ErrorCode.NonEmptyGroup]: 'Stop its consumers first.',
 };
 

@@ -4,12 +4,15 @@ import { type Network, writeChunks } from '../platform/network.ts';
 import { disconnected } from './disconnected.ts';
 import { ErrorCode } from './error-codes.ts';
 import { ApiVersions } from './messages/cluster.ts';
+import { handshakeFailure, tlsFailed } from './security/tls-failure.ts';
 import { type Address, type Call, type Channel, formatAddress, type Transport } from './transport.ts';
 import type { Fields, ReadStruct } from './wire/fields.ts';
 import { encodeFrame, FrameSplitter, responseHeaderHasTags, writeRequestHeader } from './wire/frames.ts';
 import { malformedMessage, WireReader } from './wire/wire-reader.ts';
 
 const MAX_RESPONSE_BYTES: number = 256 * 2 ** 20;
+/** How an alert of TLS starts. As the size of a response it is over the limit. */
+const TLS_ALERT = '1503';
 
 interface Awaited {
   readonly correlationId: number;
@@ -24,6 +27,7 @@ class TcpChannel implements Channel {
   readonly #frames: FrameSplitter = new FrameSplitter(MAX_RESPONSE_BYTES);
   readonly #awaited: Awaited[] = [];
   #correlationId: number = 0;
+  #answers: number = 0;
   #failure: Error | undefined;
 
   constructor(socket: Duplex, name: string, clientId: string) {
@@ -31,8 +35,16 @@ class TcpChannel implements Channel {
     this.#name = name;
     this.#clientId = clientId;
     socket.on('data', (chunk: Buffer) => this.#receive(chunk));
-    socket.on('error', (error: NodeJS.ErrnoException) => this.close(error.message || String(error.code)));
-    socket.on('close', () => this.close('the broker closed it'));
+    socket.on('error', (error: NodeJS.ErrnoException) => {
+      const failure = this.#answers === 0 ? handshakeFailure(socket, error, name) : undefined;
+      if (failure) this.#fail(failure);
+      else this.close(error.message || String(error.code));
+    });
+    socket.on('close', () => {
+      // A broker answers ApiVersions before a login, and meets anything else by closing.
+      const guess = this.#answers <= 1 ? ' at once, as one does that asks for TLS or a login' : '';
+      this.close(`the broker closed it${guess}`);
+    });
   }
 
   get closed(): boolean {
@@ -72,6 +84,10 @@ class TcpChannel implements Channel {
   }
 
   #receive(chunk: Buffer): void {
+    if (this.#answers === 0 && !this.#frames.isInsideFrame && chunk.toString('hex', 0, 2) === TLS_ALERT) {
+      this.#fail(tlsFailed(`${this.#name} speaks TLS, and this client does not.`, 'Set ssl, or security.protocol.'));
+      return;
+    }
     try {
       this.#frames.push(chunk);
       for (let frame = this.#frames.next(); frame; frame = this.#frames.next()) {
@@ -80,6 +96,7 @@ class TcpChannel implements Channel {
         if (!awaited || reader.int32() !== awaited.correlationId) throw malformedMessage('it answers no request');
         awaited.receive(reader, frame);
         this.#awaited.shift();
+        this.#answers++;
       }
     } catch (error) {
       this.close(messageOf(error).replace(/\.$/, ''));
@@ -87,19 +104,23 @@ class TcpChannel implements Channel {
   }
 
   close(reason: string): void {
+    if (!this.#failure) this.#fail(disconnected(this.#name, reason));
+  }
+
+  #fail(failure: Error): void {
     if (this.#failure) return;
-    this.#failure = disconnected(this.#name, reason);
+    this.#failure = failure;
     this.#socket.destroy();
     for (const awaited of this.#awaited.splice(0)) awaited.reject(this.#failure);
   }
 }
 
-/** Reads `host:port` addresses, in a list or separated by commas, with or without Kafka's `PLAINTEXT://`. */
+/** Reads `host:port` addresses, in a list or separated by commas, with or without a protocol such as `SSL://`. */
 export function parseBootstrap(bootstrap: string | readonly string[]): Address[] {
   const entries = [bootstrap].flat().flatMap((list) => list.split(','));
   const given = entries.map((entry) => entry.trim()).filter(Boolean);
   return (given.length > 0 ? given : ['']).map((entry) => {
-    const match = /^(?:PLAINTEXT:\/\/)?(?:\[([^\]]+)\]|([^\s:/]+)):(\d{1,5})$/i.exec(entry);
+    const match = /^(?:(?:SASL_)?(?:PLAINTEXT|SSL):\/\/)?(?:\[([^\]]+)\]|([^\s:/]+)):(\d{1,5})$/i.exec(entry);
     if (match && Number(match[3]) <= 65_535) return { host: match[1] ?? match[2] ?? '', port: Number(match[3]) };
     throw new UsageError('INVALID_BOOTSTRAP', {
       message: `"${entry}" is not the address of a broker.`,
@@ -108,7 +129,7 @@ export function parseBootstrap(bootstrap: string | readonly string[]): Address[]
   });
 }
 
-export function tcpTransport(network: Network, bootstrap: readonly Address[]): Transport {
+export function tcpTransport(network: Pick<Network, 'connect'>, bootstrap: readonly Address[]): Transport {
   return {
     bootstrap,
     connect: (address: Address, clientId: string): Channel =>

@@ -2,8 +2,8 @@
 import type { LogOptions, ProducerOptions } from '../../../core/client/api.ts';
 import type { BatchConsumerOptions } from '../../../core/client/batch-api.ts';
 import { ASSIGNORS } from '../../../core/client/group/assignors.ts';
-import { UsageError } from '../../../core/common/errors.ts';
 import { givenProperties, type Properties, PropertySet, simpleName } from './property-set.ts';
+import { securityOptions } from './security-properties.ts';
 import { itemsIn, wrongCall } from './usage.ts';
 
 export interface ClientFlags {
@@ -22,33 +22,29 @@ export async function clientProperties(
   return new PropertySet('client', defaults, given, fromFlags, { 'bootstrap.servers': flags.bootstrapServer });
 }
 
-/** Going on without it would send in the clear what the user meant to protect. */
-function refuseSecurity(properties: PropertySet): void {
-  const protocol = properties.text('security.protocol');
-  if (protocol?.toUpperCase() === 'PLAINTEXT') return;
-  const asking =
-    protocol === undefined
-      ? properties.names.find((name) => /^(ssl|sasl)\./.test(name))
-      : `security.protocol=${protocol}`;
-  if (asking === undefined) return;
-  throw new UsageError('UNSUPPORTED_SECURITY', {
-    message: `The client property ${asking} asks for TLS or SASL, which these tools do not have.`,
-    hint: 'To connect with no encryption and no login, set security.protocol=PLAINTEXT.',
-  });
+/** For the commands that run pipelines: where and how a file of client properties says to connect. */
+export async function readCommandConfig(file: string | undefined): Promise<LogOptions> {
+  if (file === undefined) return {};
+  const properties = new PropertySet('client', await givenProperties(file));
+  const options = Object.entries(readConnection(properties)).filter(([, value]) => value !== undefined);
+  properties.warnOfUnread();
+  return Object.fromEntries(options);
 }
 
-export function connectionOptions(properties: PropertySet): LogOptions {
-  refuseSecurity(properties);
-  const bootstrap = properties.text('bootstrap.servers');
-  if (bootstrap === undefined) {
-    throw wrongCall('No broker is named.', 'Add --bootstrap-server, such as --bootstrap-server localhost:9092.');
-  }
+function readConnection(properties: PropertySet): LogOptions {
   return {
-    bootstrap,
+    ...securityOptions(properties),
+    bootstrap: properties.text('bootstrap.servers'),
     clientId: properties.text('client.id'),
     requestTimeoutMs: properties.number('request.timeout.ms'),
     retryTimeoutMs: properties.number('default.api.timeout.ms'),
   };
+}
+
+export function connectionOptions(properties: PropertySet): LogOptions {
+  const options = readConnection(properties);
+  if (options.bootstrap !== undefined) return options;
+  throw wrongCall('No broker is named.', 'Add --bootstrap-server, such as --bootstrap-server localhost:9092.');
 }
 
 export function producerOptions(properties: PropertySet): ProducerOptions {

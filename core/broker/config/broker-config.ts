@@ -4,6 +4,7 @@ import { nearestName } from '../../common/nearest.ts';
 import { ConfigSourceCode } from '../../protocol/messages/configs.ts';
 import { BROKER_SETTINGS, type BrokerSettingName, PROPERTY_SETTINGS } from './broker-settings.ts';
 import { checkSetting, type Overrides } from './check.ts';
+import { LISTENER_SETTINGS, type ListenerSettingName, PASSWORD_TYPE } from './security-settings.ts';
 import { itemsOf } from './setting.ts';
 import { TOPIC_SETTINGS } from './topic-settings.ts';
 
@@ -23,16 +24,23 @@ export interface Resolved {
   readonly synonyms: readonly Synonym[];
 }
 
+/** The setting that a property stands for, which differs from its name if it is for one listener. */
+function settingOf(property: string): string {
+  const name = /^listener\.name\.[\w-]+\.(?:(?:plain|scram-sha-256|scram-sha-512)\.)?(.+)$/i.exec(property)?.[1];
+  return name !== undefined && Object.hasOwn(LISTENER_SETTINGS, name) ? name : property;
+}
+
 function checkProperties(properties: Properties, logger: Logger): Overrides {
   const checked: Record<string, string> = {};
-  for (const [name, value] of Object.entries(properties)) {
+  for (const [property, value] of Object.entries(properties)) {
+    const name = settingOf(property);
     if (!PROPERTY_SETTINGS.has(name)) {
       const nearest = nearestName(name, PROPERTY_SETTINGS.keys());
       logger.warn(`The broker property ${name} has no effect in Millrace. The nearest that has is ${nearest}.`);
       continue;
     }
     try {
-      checked[name] = checkSetting(PROPERTY_SETTINGS, name, String(value));
+      checked[name === property ? name : property.toLowerCase()] = checkSetting(PROPERTY_SETTINGS, name, String(value));
     } catch (cause) {
       throw new UsageError('INVALID_CONFIG', { message: `The broker property ${messageOf(cause)}`, cause });
     }
@@ -68,8 +76,17 @@ export class BrokerConfig {
     return itemsOf(this.text(name));
   }
 
+  /** What is set for the listener's mechanism, or else for the listener, or else for all. */
+  ofListener(listener: string, name: ListenerSettingName, mechanism?: string): string | null {
+    const prefix = `listener.name.${listener.toLowerCase()}.`;
+    const narrowest = mechanism === undefined ? undefined : this.#static[`${prefix}${mechanism.toLowerCase()}.${name}`];
+    return narrowest ?? this.#static[prefix + name] ?? this.text(name);
+  }
+
+  /** As clients are shown it, so a secret has no value. */
   resolveBroker(name: string): Resolved {
-    const synonyms = this.#synonyms([name]);
+    const isSecret = BROKER_SETTINGS.get(name)?.type === PASSWORD_TYPE;
+    const synonyms = this.#synonyms([name]).map((synonym) => (isSecret ? { ...synonym, value: null } : synonym));
     return { value: synonyms[0]?.value ?? null, source: synonyms[0]?.source ?? ConfigSourceCode.default, synonyms };
   }
 

@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { UsageError } from '../../common/errors.ts';
+import { SECURITY_PROTOCOLS, type SecurityProtocol, usesSasl, usesTls } from '../../protocol/security/options.ts';
 import type { Address } from '../../protocol/transport.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
 
@@ -10,6 +11,9 @@ interface NamedAddress extends Address {
 /** An advertised port of 0 stands for the one that the listener gets. */
 export interface Endpoint extends NamedAddress {
   readonly advertised: Address;
+  readonly protocol: SecurityProtocol;
+  /** Every client must log in, or show a certificate. */
+  readonly authenticates: boolean;
 }
 
 const WILDCARDS: readonly string[] = ['', '0.0.0.0', '::'];
@@ -36,14 +40,18 @@ export function endpointsOf(config: BrokerConfig): Endpoint[] {
   const listeners = parse(config, 'listeners').filter(({ name }) => !controllers.includes(name));
   if (listeners.length === 0) throw invalid('listeners names none for clients.', 'Add PLAINTEXT://127.0.0.1:9092.');
   return listeners.map((listener) => {
-    const protocol = protocols.find(([name]) => name === listener.name)?.[1] ?? listener.name;
-    if (protocol !== 'PLAINTEXT') {
+    const asked = protocols.find(([name]) => name === listener.name)?.[1] ?? listener.name;
+    const protocol = SECURITY_PROTOCOLS.find((each) => each === asked);
+    if (protocol === undefined) {
       throw invalid(
-        `The listener ${listener.name} asks for ${protocol}, and Millrace serves only PLAINTEXT.`,
-        'Name it PLAINTEXT, or map its name to PLAINTEXT in listener.security.protocol.map.',
+        `The listener ${listener.name} has no security protocol.`,
+        `Name it one of ${SECURITY_PROTOCOLS.join(', ')}, or map its name to one in listener.security.protocol.map.`,
       );
     }
+    const authenticates =
+      usesSasl(protocol) || (usesTls(protocol) && config.ofListener(listener.name, 'ssl.client.auth') === 'required');
     const { host, port } = advertised.find(({ name }) => name === listener.name) ?? listener;
-    return { ...listener, advertised: { host: WILDCARDS.includes(host) ? hostname() : host, port } };
+    const reached = { host: WILDCARDS.includes(host) ? hostname() : host, port };
+    return { ...listener, protocol, authenticates, advertised: reached };
   });
 }

@@ -11,7 +11,7 @@ import { type Endpoint, endpointsOf } from './endpoints.ts';
 const MAX_ARRIVAL_MS = 30_000;
 const SWEEP_INTERVAL_MS = 5000;
 
-export interface ListeningAddress extends Address {
+export interface ListeningAddress extends Address, Pick<Endpoint, 'protocol' | 'authenticates'> {
   /** The listener's name. */
   readonly name: string;
   readonly advertised: Address;
@@ -60,7 +60,10 @@ export class BrokerServer {
     await Promise.all(closing);
   }
 
-  async #listenOn({ name, host, port, advertised: configured }: Endpoint): Promise<ListeningAddress> {
+  async #listenOn(endpoint: Endpoint): Promise<ListeningAddress> {
+    const { name, host, port, advertised: configured } = endpoint;
+    if (endpoint.protocol !== 'PLAINTEXT')
+      throw new MillraceError('CANNOT_LISTEN', { message: `Cannot serve ${endpoint.protocol}.` });
     let advertised = configured;
     const accept = (socket: Duplex, remoteHost: string): void => {
       if (this.#connections.size >= this.#dispatcher.broker.config.number('max.connections')) socket.destroy();
@@ -73,7 +76,7 @@ export class BrokerServer {
       const listener = await this.#network.listen(host, port, accept);
       this.#listeners.push(listener);
       advertised = { host: configured.host, port: configured.port || listener.port };
-      return { name, host: host || '0.0.0.0', port: listener.port, advertised };
+      return { ...endpoint, host: host || '0.0.0.0', port: listener.port, advertised };
     } catch (cause) {
       const reason = codeOf(cause) === 'EADDRINUSE' ? 'another program has that port' : messageOf(cause);
       throw new MillraceError('CANNOT_LISTEN', {

@@ -2,6 +2,7 @@ import { MillraceError } from '../../common/errors.ts';
 import type { Clock } from '../../platform/clock.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
 import { ApiVersions, TRANSACTION_FEATURE } from '../../protocol/messages/cluster.ts';
+import { certificateRefused } from '../../protocol/security/tls-failure.ts';
 import type { Call, Channel } from '../../protocol/transport.ts';
 import type { Api, ResponseOf } from '../../protocol/wire/api.ts';
 import type { Fields, ReadStruct, WrittenStruct } from '../../protocol/wire/fields.ts';
@@ -85,6 +86,10 @@ export class Connection {
     const request = { softwareName: 'millrace', softwareVersion: '1' };
     const sent = this.#channel.send({ api: ApiVersions, version, request });
     const offer = await this.#within(Math.min(SETUP_TIMEOUT_MS, this.#requestTimeoutMs), ApiVersions.name, sent);
+    if (offer.errorCode === ErrorCode.SaslAuthenticationFailed) {
+      this.close('its certificate was refused');
+      throw certificateRefused('The broker');
+    }
     if (offer.errorCode !== ErrorCode.UnsupportedVersion || version === 0) return check(offer, 'Agreeing on versions');
     return this.#askVersions(
       Math.min(version - 1, offer.apis.find(({ key }) => key === ApiVersions.key)?.maxVersion ?? 0),

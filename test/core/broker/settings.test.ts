@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { HANDLERS } from '../../../core/broker/apis/handlers.ts';
 import { BrokerConfig, type Properties } from '../../../core/broker/config/broker-config.ts';
@@ -61,7 +61,7 @@ describe('server.properties', () => {
     await expect(new Fixture({ 'num.partitions': 'many' }).open()).rejects.toMatchObject({ code: 'INVALID_CONFIG' });
   });
 
-  test("names listeners, of which the controller's are left out and none may be encrypted", () => {
+  test("names listeners, of which the controller's are left out", () => {
     const endpoints = (properties: Properties) => endpointsOf(new BrokerConfig(properties, silentLogger));
     const named = {
       listeners: 'inside://[::1]:1, CONTROLLER://:2',
@@ -71,7 +71,7 @@ describe('server.properties', () => {
     };
     expect(endpoints(named)).toMatchObject([{ host: '::1', port: 1, advertised: { host: 'localhost', port: 3 } }]);
     expect(endpoints({})).toMatchObject([{ host: '127.0.0.1', port: 9092 }]);
-    for (const listeners of ['SSL://:1', 'localhost:1', 'PLAINTEXT://:70000', '']) {
+    for (const listeners of ['OUTSIDE://:1', 'localhost:1', 'PLAINTEXT://:70000', '']) {
       expect(() => endpoints({ listeners })).toThrow(expect.objectContaining({ code: 'INVALID_CONFIG' }));
     }
   });
@@ -120,7 +120,12 @@ describe('at run time', () => {
 });
 
 test('the manual names every property, and every request with its versions', () => {
-  const manual = readFileSync(new URL('../../../docs/broker.md', import.meta.url), 'utf8').replace(/\s+/g, ' ');
+  const pages = ['broker', 'cluster', 'security'].map((name) => new URL(`../../../docs/${name}.md`, import.meta.url));
+  const manual = pages
+    .filter(existsSync)
+    .map((page) => readFileSync(page, 'utf8'))
+    .join(' ')
+    .replace(/\s+/g, ' ');
   const requests = Array.from(HANDLERS.values(), ({ api: { name, minVersion, maxVersion } }) =>
     minVersion === maxVersion ? `${name} ${minVersion}` : `${name} ${minVersion}-${maxVersion}`,
   );
