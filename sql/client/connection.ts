@@ -3,6 +3,7 @@ import { Agent, type IncomingMessage, request } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
 import { spanOf } from '../../core/common/bytes.ts';
 import { codeOf, MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
+import { withHttpToken } from '../../core/common/http-token.ts';
 import { jsonRowDecoder } from '../../core/schema/json-decoder.ts';
 import type { Row } from '../../core/schema/types.ts';
 import type { ResultRow } from '../engine/results.ts';
@@ -51,13 +52,19 @@ function endpointOf(url: string | URL): URL {
 /** A session with a server. It connects when a statement needs it. */
 export class Connection {
   readonly #endpoint: URL;
+  readonly #headers: Readonly<Record<string, string>>;
   readonly #agent: Agent;
   readonly #decoders: Map<string, ReturnType<typeof jsonRowDecoder>> = new Map();
   #session: WireSession;
   #closed: boolean = false;
 
-  constructor(url: string | URL, session: Partial<WireSession> = {}) {
-    this.#endpoint = endpointOf(url);
+  constructor(
+    url: string | URL,
+    { token, ...session }: Partial<WireSession> & { readonly token?: string | undefined } = {},
+  ) {
+    const { url: endpoint, headers } = withHttpToken(endpointOf(url), token);
+    this.#endpoint = endpoint;
+    this.#headers = { ...headers, 'content-type': 'application/json' };
     const options = { keepAlive: true, timeout: IDLE_TIMEOUT_MS };
     this.#agent = this.#endpoint.protocol === 'https:' ? new SecureAgent(options) : new Agent(options);
     this.#session = { properties: session.properties ?? {}, variables: session.variables ?? {} };
@@ -79,6 +86,11 @@ export class Connection {
     const response = await this.#post(body, signal);
     const lines = this.#linesOf(response);
     try {
+      if (response.statusCode === 401) {
+        const hint = 'Set --http-token or MILLRACE_HTTP_TOKEN, or give `connect` the option `token`.';
+        const message = `${this.origin} ${this.#headers.authorization ? 'refused the' : 'asks for a'} token.`;
+        throw new UsageError('UNAUTHORIZED', { message, hint });
+      }
       const first = await lines.next();
       const [head, ...rest] = first.done ? [] : first.value;
       const { header } = this.#note(head, response);
@@ -98,7 +110,7 @@ export class Connection {
 
   #post(body: WireRequest, signal: AbortSignal | undefined): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
-      const options = { method: 'POST', agent: this.#agent, headers: { 'content-type': 'application/json' }, signal };
+      const options = { method: 'POST', agent: this.#agent, headers: this.#headers, signal };
       request(this.#endpoint, options, resolve)
         .on('error', (cause) => reject(this.#lost(cause)))
         .end(JSON.stringify(body));

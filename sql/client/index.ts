@@ -13,6 +13,8 @@ export type { SqlRow, SqlValue } from './values.ts';
 export interface SqlClientOptions {
   /** As if given to SET. */
   readonly properties?: Readonly<Record<string, string>>;
+  /** The server's `--http-token`. Default: the URL's password. */
+  readonly token?: string | undefined;
 }
 
 export interface SqlClient {
@@ -31,7 +33,7 @@ function checked(sql: string, parameters: readonly Parameter[]): readonly Parame
 
 /** A session with the server whose HTTP port is at `url`. SET and DEFINE last as long as it does. */
 export function connect(url: string | URL = DEFAULT_URL, options: SqlClientOptions = {}): SqlClient {
-  refuseUnknownOptions('SQL client', options, ['properties']);
+  refuseUnknownOptions('SQL client', options, ['properties', 'token']);
   const connection = new Connection(url, options);
   return {
     query: <Row>(sql: string, parameters: readonly Parameter[] = []): Query<Row> =>

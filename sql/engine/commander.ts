@@ -1,30 +1,34 @@
-// The statements that change definitions. They take turns, and each is stored before it takes effect.
-import { codeOf, messageOf, present, UsageError } from '../../core/common/errors.ts';
+// The statements that change definitions. They take turns, across servers too, and each is stored before it takes effect.
+import { codeOf, describeError, MillraceError, messageOf, present, UsageError } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
 import { Serial } from '../../core/common/serial.ts';
+import { delay } from '../../core/platform/clock.ts';
 import { schemasOf } from '../../core/schema/registry/cache.ts';
 import type { Step } from '../../core/steps/step.ts';
 import { ensureTopics } from '../../core/steps/topics.ts';
 import type { CatalogRelation } from '../analyzer/catalog.ts';
 import { sameInAnyCase } from '../analyzer/names.ts';
-import { identicalTypes } from '../analyzer/types.ts';
 import type { Outcome } from '../definitions.ts';
 import { SqlError } from '../errors.ts';
 import type { Name, StatementOf } from '../parser/syntax.ts';
 import { fetchSchemas } from '../registered-schemas.ts';
-import { type Command, CommandLog, type DefineCommand, type QueryState } from './command-log.ts';
+import { CommandLog, type DefineCommand, type QueryState, type Receipt } from './command-log.ts';
 import { PersistentQueries } from './persistent-queries.ts';
 import type { QuerySteps } from './query-steps.ts';
 import type { Report, Session } from './results.ts';
-import { commandTopic, type EngineOptions } from './service.ts';
+import type { EngineOptions } from './service.ts';
 import { preferencesOf } from './session.ts';
 import { EngineState, type StoredQuery } from './state.ts';
+import { checkSuccessor } from './successor.ts';
 
 export type Change = StatementOf<
   'createSource' | 'createAsSelect' | 'insertSelect' | 'alter' | 'drop' | 'createType' | 'dropType'
 >;
 
 export const QUERY_ID: RegExp = /^(?:C[ST]AS_.+|INSERTQUERY)_\d+$/;
+
+const CONFLICT_TIMEOUT_MS = 60_000;
+const FOLLOW_RETRY_MS = 5000;
 
 const STATES: Readonly<Record<string, QueryState>> = { pause: 'paused', resume: 'running', terminate: 'terminated' };
 
@@ -33,27 +37,17 @@ function newQueryId(statement: Change, sequence: number): string {
   return `${statement.role === 'table' ? 'CTAS' : 'CSAS'}_${statement.name.text.toUpperCase().slice(0, 80)}_${sequence}`;
 }
 
-/** The topic keeps the records that were written so far, and they must stay readable. */
-function checkSuccessor(earlier: CatalogRelation, later: CatalogRelation, { offset }: Name): void {
-  const refuse = (what: string): SqlError =>
-    new SqlError(
-      'SQL_INVALID',
-      offset,
-      `OR REPLACE cannot change ${what} of ${earlier.name}.`,
-      'DROP it and CREATE it again.',
-    );
-  if (earlier.topic !== later.topic) throw refuse('the topic');
-  if (earlier.schema.key.columns.length !== later.schema.key.columns.length) throw refuse('the key');
-  for (const side of ['key', 'value'] as const) {
-    const [before, after] = [earlier.schema[side], later.schema[side]];
-    if (before.format.name !== after.format.name || before.format.unwrapped !== after.format.unwrapped)
-      throw refuse(`the ${side} format`);
-    const changed = before.columns.find(({ name, type }, index) => {
-      const other = after.columns[index];
-      return !other || !sameInAnyCase(other.name, name) || !identicalTypes(other.type, type);
-    });
-    if (changed) throw refuse(`the place, name or type of the column ${changed.name}`);
-  }
+function receiptOf(statement: Change, message: string, queryId?: string): Receipt {
+  const type = 'role' in statement ? statement.role : statement.kind === 'insertSelect' ? 'stream' : 'type';
+  const action = statement.kind.startsWith('drop') ? 'drop' : statement.kind === 'alter' ? 'alter' : 'create';
+  return { commandId: `${type}/\`${statement.name.text}\`/${action}`, message, queryId };
+}
+
+function definedMessage(statement: Change, replaces: boolean, queryId: string | undefined): string {
+  const { kind, name } = statement;
+  const verb = kind === 'alter' ? 'Altered' : kind === 'dropType' ? 'Dropped' : replaces ? 'Replaced' : 'Created';
+  const subject = kind === 'insertSelect' ? 'a query into' : 'role' in statement ? `the ${statement.role}` : 'the type';
+  return `${verb} ${subject} ${name.text}${queryId ? `, with the query id ${queryId}` : ''}.`;
 }
 
 export class Commander {
@@ -61,43 +55,49 @@ export class Commander {
   readonly #options: EngineOptions;
   readonly #commands: CommandLog;
   readonly #turns: Serial = new Serial();
-  readonly #onChange: () => Promise<void>;
+  readonly #stop: AbortController = new AbortController();
+  #following: Promise<void> | undefined;
   #state: EngineState;
 
   /** `onChange` is called as soon as `state` is another. */
   constructor(options: EngineOptions, steps: QuerySteps, onChange: () => Promise<void>) {
     this.#options = options;
-    this.#onChange = onChange;
-    this.#commands = new CommandLog(options.log, commandTopic(options.name));
+    this.#commands = new CommandLog(options, (commands) => {
+      const next = this.#state.copy();
+      for (const command of commands) next.apply(command);
+      this.#state = next;
+      if (this.#following !== undefined) this.#matchInTurn();
+      return onChange();
+    });
     this.#state = new EngineState(options);
-    this.queries = new PersistentQueries(options, steps);
+    this.queries = new PersistentQueries(options, steps, () => this.catchUp().then(() => this.#state));
   }
 
   get state(): EngineState {
     return this.#state;
   }
 
-  /** Takes in the stored commands, and runs nothing yet. */
-  async load(): Promise<void> {
-    const commands = await this.#commands.read();
-    if (commands.length === 0) return;
-    const next = this.#state.copy();
-    for (const command of commands) next.apply(command);
-    await this.#adopt(next);
+  get commands(): Pick<CommandLog, 'receipts' | 'isClaimed'> {
+    return this.#commands;
   }
 
-  /** Also finishes the deletions of topics that a crash cut short. */
+  /** Takes in the commands that any server has stored. Until `resume`, it runs nothing. */
+  catchUp(): Promise<void> {
+    return this.#commands.catchUp();
+  }
+
+  /** Runs the queries, and from now on keeps them in step with the commands. */
   async resume(): Promise<void> {
-    await this.queries.match(this.#state);
-    // Kafka before 2.8 gives every topic the id zero, which could not tell a later topic of the same name apart.
-    await this.#deleteTopics([...this.#state.deletedTopics].filter(([, id]) => !/^A*$/.test(id)));
+    this.#following = this.#follow();
+    await this.#turns.run(() => this.queries.match(this.#state));
+    await this.#finishDeletions();
   }
 
   change(statement: Change, sql: string, session: Session): Promise<Report> {
-    return this.#inTurn(async () => {
+    return this.#inTurn(async (sequence) => {
       const { name } = statement;
       const mistake = 'role' in statement && this.#state.origins.get(name.text.toUpperCase())?.mistake;
-      if (mistake && statement.kind === 'drop') return this.#drop(statement, undefined);
+      if (mistake && statement.kind === 'drop') return this.#drop(sequence, statement, undefined);
       if (mistake)
         throw new SqlError('SQL_INVALID', name.offset, `${name.text} is broken. ${mistake}`, 'DROP it first.');
       const next = this.#state.copy();
@@ -110,26 +110,39 @@ export class Commander {
         schemas,
       };
       const outcome = next.plan(statement, command);
-      if (statement.kind === 'drop' && outcome.kind === 'dropped') return this.#drop(statement, outcome.relation);
+      if (statement.kind === 'drop' && outcome.kind === 'dropped')
+        return this.#drop(sequence, statement, outcome.relation);
       const changesType = next.definitions.types.size !== this.#state.definitions.types.size;
       if (outcome.kind === 'nothing' && statement.kind !== 'alter' && !changesType) {
         const message = `${name.text} ${statement.kind.startsWith('drop') ? 'does not exist' : 'exists already'}, so nothing was changed.`;
-        return this.#status(statement, message);
+        return receiptOf(statement, message);
       }
-      return this.#define(statement, command, outcome, next);
+      return this.#define(sequence, statement, command, outcome, next);
     });
   }
 
   control(statement: StatementOf<'pause' | 'resume' | 'terminate'>): Promise<Report> {
-    return this.#inTurn(async () => {
+    return this.#inTurn(async (sequence) => {
       const { kind, queryId } = statement;
       const queryIds = queryId ? [this.findQuery(queryId).id] : [...this.#state.queries.keys()];
       const state = present(STATES[kind], `the state after ${kind}`);
-      if (queryIds.length > 0) await this.#store({ kind: 'queries', queryIds, state });
-      for (const id of kind === 'resume' ? queryIds : [])
-        if (this.queries.runOf(id)?.failure) await this.queries.stop(id);
-      const message = `${queryId ? `The query ${queryIds[0]} is` : 'All queries are'} ${state}.`;
-      return this.#report(`${kind}/${queryId ? queryIds[0] : 'ALL'}/execute`, message);
+      const receipt = {
+        commandId: `${kind}/${queryId ? queryIds[0] : 'ALL'}/execute`,
+        message: `${queryId ? `The query ${queryIds[0]} is` : 'All queries are'} ${state}.`,
+      };
+      if (queryIds.length > 0) await this.#commands.append(sequence, { kind: 'queries', queryIds, state }, receipt);
+      return receipt;
+    });
+  }
+
+  /** Starts a query again on this server, and has it first take its pending dead letters. */
+  replay(id: string): Promise<void> {
+    return this.#turns.run(async () => {
+      const query = this.findQuery({ text: id, quoted: false, offset: 0 });
+      if (query.paused || !query.plan) {
+        throw new UsageError('SQL_INVALID', { message: `The query ${id} is not running.`, hint: 'RESUME it first.' });
+      }
+      await this.queries.replay(query.id, this.#state);
     });
   }
 
@@ -142,41 +155,67 @@ export class Commander {
     throw new SqlError('SQL_UNKNOWN_NAME', offset, `Unknown query "${text}".`, hint);
   }
 
-  close(): Promise<void> {
-    return this.#turns.run(() => this.queries.close());
+  async close(): Promise<void> {
+    this.#stop.abort(new MillraceError('CLOSED', { message: 'The server is stopping.' }));
+    await this.#following;
+    await this.#turns.run(() => this.queries.close());
   }
 
-  /** Whether the work succeeds or not, the queries that are defined run afterwards. */
-  #inTurn(work: () => Promise<Report>): Promise<Report> {
+  async #follow(): Promise<void> {
+    const { clock, logger } = this.#options.log;
+    const { signal } = this.#stop;
+    for (let reported = ''; !signal.aborted; await delay(clock, FOLLOW_RETRY_MS, signal)) {
+      await this.#commands.follow(signal).catch((error: unknown) => {
+        const reason = describeError(error);
+        if (reason !== reported && !signal.aborted) logger.error(`New SQL definitions cannot be read: ${reason}`);
+        reported = reason;
+      });
+    }
+  }
+
+  #matchInTurn(): void {
+    this.#turns
+      .run(() => (this.#stop.signal.aborted ? undefined : this.queries.match(this.#state)))
+      .catch((error: unknown) =>
+        this.#options.log.logger.error(`A query could not be started: ${describeError(error)}`),
+      );
+  }
+
+  /**
+   * Work that has lost its place in the order is done again, and so checked against what has won. Whether it succeeds
+   * or not, the queries that are defined run afterwards.
+   */
+  #inTurn(work: (sequence: number) => Promise<Receipt>): Promise<Report> {
+    const { clock } = this.#options.log;
+    const { signal } = this.#stop;
     return this.#turns.run(async () => {
-      await this.load();
-      try {
-        return await work();
-      } finally {
-        await this.queries.match(this.#state);
+      for (const deadlineMs = clock.monotonicMs() + CONFLICT_TIMEOUT_MS; ; ) {
+        signal.throwIfAborted();
+        await this.#commands.untilUnclaimed(signal);
+        try {
+          return this.#report(await work(this.#commands.sequence));
+        } catch (error) {
+          if (codeOf(error) !== 'SQL_CONFLICT' || clock.monotonicMs() > deadlineMs) throw error;
+        } finally {
+          await this.queries.match(this.#state);
+        }
       }
     });
   }
 
-  async #adopt(next: EngineState): Promise<void> {
-    this.#state = next;
-    await this.#onChange();
-  }
-
-  async #store(command: Command): Promise<void> {
-    await this.#commands.append(command);
-    const next = this.#state.copy();
-    next.apply(command);
-    await this.#adopt(next);
-  }
-
-  async #define(statement: Change, draft: DefineCommand, outcome: Outcome, next: EngineState): Promise<Report> {
+  async #define(
+    sequence: number,
+    statement: Change,
+    draft: DefineCommand,
+    outcome: Outcome,
+    next: EngineState,
+  ): Promise<Receipt> {
     const { name } = statement;
     const creates = statement.kind === 'createSource' || statement.kind === 'createAsSelect';
     const replaced = outcome.kind === 'query' && outcome.replaces ? this.#state.queryNamed(outcome.name) : undefined;
     const query =
       outcome.kind === 'query'
-        ? { id: replaced?.id ?? newQueryId(statement, this.#commands.sequence), name: outcome.name }
+        ? { id: replaced?.id ?? newQueryId(statement, this.#commands.statements), name: outcome.name }
         : undefined;
     const command: DefineCommand = { ...draft, name: creates ? name.text : undefined, query };
     next.record(command, outcome);
@@ -189,34 +228,27 @@ export class Commander {
       }
       checkSuccessor(earlier, outcome.plan.output.relation, name);
     }
-    if (outcome.kind === 'declared') {
-      const { topic, schema, partitions, config } = outcome.relation;
-      await ensureTopics(this.#options, [{ topic, role: schema.kind, partitions, config }]);
-    }
-    const step = query && (await this.#prepare(present(next.queries.get(query.id), 'the new query'), next));
+    const receipt = receiptOf(statement, definedMessage(statement, Boolean(earlier), query?.id), query?.id);
+    await this.#commands.append(sequence, { kind: 'claim', instanceId: this.#options.instanceId });
+    let step: Step | undefined;
     try {
-      await this.#commands.append(command);
+      await this.#finishDeletions();
+      if (outcome.kind === 'declared') {
+        const { topic, schema, partitions, config } = outcome.relation;
+        await ensureTopics(this.#options, [{ topic, role: schema.kind, partitions, config }]);
+      }
+      step = query && (await this.#prepare(present(next.queries.get(query.id), 'the new query'), next));
+      await this.#commands.append(sequence + 1, command, receipt);
     } catch (error) {
-      await step?.close();
+      await step?.close().catch(() => {});
+      // A claim that cannot be released runs out.
+      await this.#commands.append(sequence + 1, { kind: 'release' }).catch(() => {});
       throw error;
     }
-    await this.#adopt(next);
-    await this.queries.match(next, query && step && { id: query.id, step });
-    const verb =
-      statement.kind === 'alter'
-        ? 'Altered'
-        : statement.kind === 'dropType'
-          ? 'Dropped'
-          : earlier
-            ? 'Replaced'
-            : 'Created';
-    const subject =
-      statement.kind === 'insertSelect' ? 'a query into' : 'role' in statement ? `the ${statement.role}` : 'the type';
-    return this.#status(
-      statement,
-      `${verb} ${subject} ${name.text}${query ? `, with the query id ${query.id}` : ''}.`,
-      query?.id,
-    );
+    // A later command may have changed the query already.
+    if (this.#commands.sequence > sequence + 2) await step?.close();
+    else await this.queries.match(this.#state, query && step && { id: query.id, step });
+    return receipt;
   }
 
   async #prepare(query: StoredQuery, next: EngineState): Promise<Step> {
@@ -229,19 +261,24 @@ export class Commander {
     }
   }
 
-  async #drop(statement: StatementOf<'drop'>, relation: CatalogRelation | undefined): Promise<Report> {
+  async #drop(sequence: number, statement: StatementOf<'drop'>, relation?: CatalogRelation): Promise<Receipt> {
     const topics = statement.deleteTopic && relation ? [relation.topic] : [];
     const [described] =
       topics.length > 0 ? await this.#options.log.admin.describeTopics(topics, { ifExists: true }) : [];
     const topic = described && { name: described.topic, id: described.topicId };
     const name = relation?.name ?? statement.name.text;
-    await this.#store({ kind: 'drop', name, topic });
+    const message = `Dropped the ${statement.role} ${name}${topic ? ` and its topic ${topic.name}` : '; its topic stays'}.`;
+    const receipt = receiptOf(statement, message);
+    await this.#commands.append(sequence, { kind: 'drop', name, topic }, receipt);
     await this.queries.match(this.#state);
     if (topic) await this.#deleteTopics([[topic.name, topic.id]]);
-    return this.#status(
-      statement,
-      `Dropped the ${statement.role} ${name}${topic ? ` and its topic ${topic.name}` : '; its topic stays'}.`,
-    );
+    return receipt;
+  }
+
+  /** Those that a crash cut short, or that another server has not come to. */
+  #finishDeletions(): Promise<void> {
+    // Kafka before 2.8 gives every topic the id zero, which could not tell a later topic of the same name apart.
+    return this.#deleteTopics([...this.#state.deletedTopics].filter(([, id]) => !/^A*$/.test(id)));
   }
 
   async #deleteTopics(topics: readonly (readonly [name: string, id: string])[]): Promise<void> {
@@ -253,15 +290,9 @@ export class Commander {
     if (doomed.length > 0) await admin.deleteTopics(doomed, { ifExists: true });
   }
 
-  #status(statement: Change, message: string, queryId?: string): Report {
-    const type = 'role' in statement ? statement.role : statement.kind === 'insertSelect' ? 'stream' : 'type';
-    const action = statement.kind.startsWith('drop') ? 'drop' : statement.kind === 'alter' ? 'alter' : 'create';
-    return this.#report(`${type}/\`${statement.name.text}\`/${action}`, message, queryId);
-  }
-
-  #report(commandId: string, message: string, queryId?: string): Report {
+  #report({ commandId, message, queryId }: Receipt): Report {
     const commandStatus = { status: 'SUCCESS', message, queryId: queryId ?? null };
-    const commandSequenceNumber = this.#commands.sequence - 1;
+    const commandSequenceNumber = this.#commands.statements - 1;
     return {
       kind: 'report',
       message,

@@ -1,5 +1,6 @@
 // The long-running side of SQL: takes one statement at a time, and hands it to the part that runs its kind.
 import { MillraceError, UsageError } from '../../core/common/errors.ts';
+import type { Relation } from '../../core/schema/types.ts';
 import { analyzeInsertValues } from '../analyzer/insert-values.ts';
 import type { SelectPlan } from '../analyzer/plan.ts';
 import { insertionTarget } from '../analyzer/query.ts';
@@ -7,6 +8,7 @@ import { bindParameters } from '../client/parameters.ts';
 import { strictly } from '../definitions.ts';
 import { SqlError } from '../errors.ts';
 import type { Query, Statement, StatementOf } from '../parser/syntax.ts';
+import type { Receipt } from './command-log.ts';
 import { Commander, QUERY_ID } from './commander.ts';
 import { changeConnector, describeConnector } from './connector-statements.ts';
 import { describeFunction, describeRelation, explain, factsOf } from './descriptions.ts';
@@ -18,8 +20,9 @@ import { QuerySteps } from './query-steps.ts';
 import type { Report, Result, Session } from './results.ts';
 import { needsState } from './row-maker.ts';
 import { Selects } from './selects.ts';
-import type { EngineOptions, InsertOutcome, SqlService } from './service.ts';
+import type { EngineOptions, InsertOutcome, QueryStatus, SqlService } from './service.ts';
 import { changeSession, fillVariables, type Preferences, parseOne, placed, preferencesOf } from './session.ts';
+import { decodeRequest, encodePage } from './table-pages.ts';
 import { Tables } from './tables.ts';
 import { transientPrefix, transientTopic } from './transient-step.ts';
 
@@ -61,12 +64,15 @@ class Engine implements SqlService {
 
   async start(): Promise<void> {
     const { logger } = this.#options.log;
-    await this.#commander.load();
+    // In this order, any query that is listed is either defined, or claimed, or left over.
+    const stored = await this.#steps.stored();
+    await this.#commander.catchUp();
+    const { isClaimed } = this.#commander.commands;
     const { queries, origins } = this.#commander.state;
-    for (const id of await this.#steps.stored()) {
+    for (const id of stored) {
       if (id.startsWith(transientPrefix(this.#options)))
         await this.#steps.forget(id, [transientTopic(this.#options, id)]);
-      else if (QUERY_ID.test(id) && !queries.has(id) && !this.#options.stepNames?.includes(id))
+      else if (!isClaimed && QUERY_ID.test(id) && !queries.has(id) && !this.#options.stepNames?.includes(id))
         await this.#steps.forget(id);
     }
     await this.#commander.resume();
@@ -87,6 +93,7 @@ class Engine implements SqlService {
   }
 
   async inserter(target: string): Promise<(rows: readonly Buffer[]) => Promise<InsertOutcome>> {
+    await this.#commander.catchUp();
     const { state } = this.#commander;
     const { catalog, environment } = state.definitions;
     const quoted = /^([`"])(.+)\1$/s.exec(target)?.[2];
@@ -112,6 +119,32 @@ class Engine implements SqlService {
     const query = this.#selects.open.get(queryId.toLowerCase());
     await query?.end();
     return query !== undefined;
+  }
+
+  queries(): QueryStatus[] {
+    return this.#commander.queries.statuses(this.#commander.state);
+  }
+
+  relations(): readonly Relation[] {
+    return this.#commander.state.relations;
+  }
+
+  replay(id: string): Promise<void> {
+    return this.#commander.replay(id);
+  }
+
+  async receipts(): Promise<ReadonlyMap<string, Receipt>> {
+    await this.#commander.catchUp();
+    return this.#commander.commands.receipts;
+  }
+
+  async tablePage(body: Readonly<Record<string, unknown>>): Promise<unknown> {
+    const request = decodeRequest(body);
+    const find = (): Relation | undefined =>
+      this.relations().find(({ name, schema }) => name === request.table && schema.kind === 'table');
+    const relation = find() ?? (await this.#commander.catchUp().then(find));
+    if (!relation) throw new UsageError('SQL_UNKNOWN_NAME', { message: `There is no table ${request.table} here.` });
+    return encodePage(await this.#tables.use(relation, (table) => table.answer(request)));
   }
 
   async close(): Promise<void> {
@@ -143,7 +176,10 @@ class Engine implements SqlService {
     // A wrong property is no mistake in the statement, so it gets no caret.
     const preferences = preferencesOf(session.properties);
     try {
-      return await this.#dispatch(parseOne(sql, preferences.settings), sql, session, preferences, form);
+      const statement = parseOne(sql, preferences.settings);
+      // What any server has answered for is known here. A look-up of a known form does not wait for this.
+      if (statement.kind !== 'set' && statement.kind !== 'define') await this.#commander.catchUp();
+      return await this.#dispatch(statement, sql, session, preferences, form);
     } catch (error) {
       throw placed(error, sql);
     }

@@ -1,21 +1,20 @@
 // A pull query whose WHERE sets each key column to a literal, and says nothing else. It is planned once for all keys.
-import { ByteWriter } from '../../core/common/bytes.ts';
+import { ByteWriter, copyOf } from '../../core/common/bytes.ts';
 import { orderedSerde } from '../../core/schema/ordered-serde.ts';
 import type { Row, Value } from '../../core/schema/types.ts';
-import type { CatalogRelation } from '../analyzer/catalog.ts';
 import { findNamed } from '../analyzer/names.ts';
 import type { SelectPlan } from '../analyzer/plan.ts';
 import type { Expression, Query } from '../parser/syntax.ts';
 import type { Form } from './look-up-cache.ts';
-import type { MaterializedTable } from './materialized-table.ts';
 import { holdsNothing, type ResultRow, type Rows } from './results.ts';
 import { type RowMaker, resultColumns } from './row-maker.ts';
+import type { TopicRecord } from './stored-record.ts';
+import type { Tables } from './tables.ts';
 
 export interface LookUp {
-  readonly relation: CatalogRelation;
   /** Undefined if the statement's other literals differ, or one of the key's is out of its column's range. */
   keyOf(form: Form): Row | undefined;
-  find(table: MaterializedTable, key: Row): Rows | Promise<Rows>;
+  find(tables: Tables, key: Row): Rows | Promise<Rows>;
 }
 
 type LiteralReader = (text: string) => Value | undefined;
@@ -73,23 +72,27 @@ export function planLookUp(
     batches: [rows],
     close: holdsNothing,
   });
+  const rowsOf = (record: TopicRecord | undefined): Rows | Promise<Rows> => {
+    if (!record) return answer([]);
+    const compute = (): Rows => {
+      const rows: ResultRow[] = [];
+      maker.add(record, rows);
+      return answer(rows);
+    };
+    return maker.learn?.(record)?.then(compute) ?? compute();
+  };
   return {
-    relation,
     keyOf({ literals }: Form): Row | undefined {
       if (fixed.some((text, index) => text !== undefined && text !== literals[index]?.text)) return undefined;
       const key = slots.map(({ position, read }) => read(literals[position]?.text ?? ''));
       return key.includes(undefined) ? undefined : key;
     },
-    find(table: MaterializedTable, key: Row): Rows | Promise<Rows> {
+    find(tables: Tables, key: Row): Rows | Promise<Rows> {
       serde.encode(key, writer.reset());
-      const record = table.get(writer.bytes.subarray(0, writer.end));
-      if (!record) return answer([]);
-      const compute = (): Rows => {
-        const rows: ResultRow[] = [];
-        maker.add(record, rows);
-        return answer(rows);
-      };
-      return maker.learn?.(record)?.then(compute) ?? compute();
+      const whole = tables.atHand(relation);
+      if (whole) return rowsOf(whole.get(writer.bytes.subarray(0, writer.end)));
+      const stored = copyOf(writer);
+      return tables.use(relation, (table) => table.find(key, stored)).then(rowsOf);
     },
   };
 }

@@ -1,6 +1,5 @@
-// The current rows of a table in a local store, in the order of their keys. It follows the table's topic and not a
+// The current rows of some of a table's partitions in a local store, in the order of their keys. It follows the table's topic and not a
 // query's state, so it shows only what is committed, and works for any table whoever writes it.
-import { isDeepStrictEqual } from 'node:util';
 import type { PartitionOffset, RecordCursor } from '../../core/client/batch-api.ts';
 import type { LogClient } from '../../core/client/log-client.ts';
 import { ByteWriter, copyOf } from '../../core/common/bytes.ts';
@@ -10,42 +9,49 @@ import { orderedSerde } from '../../core/schema/ordered-serde.ts';
 import type { SchemaCache } from '../../core/schema/registry/cache.ts';
 import type { Relation, Row, Serde } from '../../core/schema/types.ts';
 import { type WholeRow, wholeRow } from '../../core/schema/whole-row.ts';
-import { type KeyRange, openStore, type Store, type StoreChange } from '../../core/state/store.ts';
-import { decodeRecord, encodeRecord, type TopicRecord } from './stored-record.ts';
-import { type Extent, extentOf, missingTopic, TopicReader } from './topic-reader.ts';
+import { type KeyRange, openStore, type Store, type StoreChange, type StoreEntry } from '../../core/state/store.ts';
+import { partitionsOf } from '../../core/steps/topics.ts';
+import { decodeRecord, encodeRecord, partitionOf, type TopicRecord } from './stored-record.ts';
+import type { Page } from './table-pages.ts';
+import { extentOf, missingTopic, TopicReader } from './topic-reader.ts';
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2;
 const SCAN_BYTES = 256 * 1024;
 const TOPIC_CHECK_MS = 5000;
 const LOGGED_BAD_KEYS = 10;
 
 interface Checkpoint {
   /** All that the stored keys depend on. */
-  readonly source: unknown;
-  readonly offsets: readonly number[];
+  readonly source: string;
+  /** By partition: how far it has been read, or null if it is not held. */
+  readonly offsets: readonly (number | null)[];
+  /** Whether rows of a partition that is not held may be left. */
+  readonly sweeping: boolean;
   /** When the store last held the whole topic, or began to be built. */
   readonly currentAtMs: number;
 }
 
 export class MaterializedTable {
   readonly relation: Relation;
+  /** Resolves once `source` and `partitionCount` are known. */
+  readonly opened: Promise<void>;
+  source: string = '';
+  partitionCount: number = 0;
   readonly #log: LogClient;
   readonly #schemas: () => SchemaCache;
   readonly #rows: WholeRow;
   readonly #keys: Serde<Row>;
   readonly #stop: AbortController = new AbortController();
-  readonly #opening: Promise<void>;
   readonly #working: Promise<void>;
   #store: Store | undefined;
   #reader: TopicReader | undefined;
-  #source: unknown;
-  #offsets: number[] = [];
+  /** The partitions to hold, each with the end that it had when it was first asked for. Short of that it is not read. */
+  #wanted: ReadonlyMap<number, number> = new Map();
+  #offsets: (number | null)[] = [];
+  #sweeping: boolean = false;
   #currentAtMs: number = 0;
-  #waiting: (() => void)[] = [];
+  #waiting: Set<() => void> = new Set();
   #badKeys: number = 0;
-  /** Counts the writes of this server to the topic, and those of them that the store is known to have. */
-  #writes: number = 1;
-  #writesSeen: number = 0;
 
   /** `after` ends once an earlier table in the same folder has closed. */
   constructor(
@@ -60,7 +66,7 @@ export class MaterializedTable {
     this.relation = relation;
     this.#rows = wholeRow(relation.schema);
     this.#keys = orderedSerde(this.#rows.columns.slice(0, this.#rows.keyColumnCount).map(({ type }) => type));
-    this.#opening = this.#open(directory, after);
+    this.opened = this.#open(directory, after);
     this.#working = this.#work();
   }
 
@@ -69,26 +75,57 @@ export class MaterializedTable {
     return this.#stop.signal.aborted;
   }
 
-  /** Whether a look-up can go ahead with no `catchUp`. */
-  get isCurrent(): boolean {
-    return this.#writesSeen === this.#writes && !this.ended;
+  get held(): number[] {
+    return [...this.#wanted.keys()];
   }
 
-  /** Makes the next look-up wait, so that a client reads what it has just inserted. */
-  noteWrite(): void {
-    this.#writes++;
-  }
-
-  /** Resolves once the store has all that was committed before the call. */
-  async catchUp(): Promise<void> {
-    const writes = this.#writes;
-    await this.#opening;
-    const { ends } = await this.#checkTopic();
-    while (ends.some(({ partition, offset }) => (this.#offsets[partition] ?? 0) < offset) && !this.ended) {
-      await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    }
+  checkOpen(): void {
     this.#stop.signal.throwIfAborted();
-    this.#writesSeen = Math.max(this.#writesSeen, writes);
+  }
+
+  /** Where the committed records end, by partition. A topic that was made again, or has grown, closes the table. */
+  async ends(): Promise<number[]> {
+    await this.opened;
+    if ((await this.#describeSource()).source !== this.source) void this.close();
+    this.checkOpen();
+    const partitions = partitionsOf(new Map([[this.relation.topic, this.partitionCount]]));
+    const ends = await this.#log.admin.listOffsets(partitions, 'latest');
+    return ends.map(({ offset }) => offset);
+  }
+
+  /** Whether these partitions are loaded, and have reached their `ends`. */
+  has(partitions: readonly number[], ends: readonly number[]): boolean {
+    this.checkOpen();
+    return partitions.every((partition) => {
+      const floor = this.#wanted.get(partition);
+      return floor !== undefined && (this.#offsets[partition] ?? -1) >= Math.max(floor, ends[partition] ?? 0);
+    });
+  }
+
+  /** Starts to load those that are not held yet. */
+  async hold(partitions: readonly number[]): Promise<void> {
+    const missing = (): number[] => partitions.filter((partition) => !this.#wanted.has(partition));
+    if (missing().length === 0) return;
+    const ends = await this.ends();
+    const added = missing().map((partition) => [partition, ends[partition] ?? 0] as const);
+    if (added.length > 0) this.#want(new Map([...this.#wanted, ...added]));
+  }
+
+  release(partitions: readonly number[]): void {
+    this.#want(new Map([...this.#wanted].filter(([partition]) => !partitions.includes(partition))));
+  }
+
+  /** Resolves when anything has changed, or after the time. */
+  progress(timeoutMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const resume = (): void => {
+        timer.cancel();
+        this.#waiting.delete(resume);
+        resolve();
+      };
+      const timer = this.#log.clock.setTimer(timeoutMs, resume);
+      this.#waiting.add(resume);
+    });
   }
 
   get(key: Buffer): TopicRecord | undefined {
@@ -96,83 +133,85 @@ export class MaterializedTable {
     return stored && decodeRecord(this.relation.topic, stored);
   }
 
-  /** The store may change between batches, but no key comes twice. */
-  *scan({ from, to }: KeyRange): Generator<TopicRecord[]> {
-    for (let next = from, more = true; more; ) {
-      const records: TopicRecord[] = [];
-      let sizeBytes = 0;
-      more = false;
-      for (const { key, value } of this.#openStore().range({ from: next, to })) {
-        more = sizeBytes >= SCAN_BYTES;
-        if (more) {
-          next = Buffer.from(key);
-          break;
-        }
-        records.push(decodeRecord(this.relation.topic, value));
-        sizeBytes += value.length;
-      }
-      yield records;
-    }
+  page(partitions: readonly number[], ranges: readonly KeyRange[]): Page {
+    const asked = new Set(partitions);
+    return this.#page(ranges, (partition) => asked.has(partition));
   }
 
   close(): Promise<void> {
     const message = `The table ${this.relation.name} was changed or closed while it was being read.`;
     this.#stop.abort(new MillraceError('TABLE_CLOSED', { message, hint: 'Run the query again.' }));
+    this.#resume();
     return this.#working;
   }
 
   #openStore(): Store {
-    this.#stop.signal.throwIfAborted();
+    this.checkOpen();
     return present(this.#store, `the store of ${this.relation.name}`);
   }
 
-  async #describeSource(): Promise<unknown> {
+  #page(ranges: readonly KeyRange[], takes: (partition: number) => boolean): Page {
+    const entries: StoreEntry[] = [];
+    let sizeBytes = 0;
+    for (const range of ranges) {
+      for (const { key, value } of this.#openStore().range(range)) {
+        if (sizeBytes >= SCAN_BYTES) return { entries, next: Buffer.from(key) };
+        if (takes(partitionOf(value))) entries.push({ key: Buffer.from(key), value });
+        sizeBytes += value.length;
+      }
+    }
+    return { entries, next: undefined };
+  }
+
+  #want(wanted: ReadonlyMap<number, number>): void {
+    this.#wanted = wanted;
+    // A failure to close is reported by `#follow`, which waits for the same promise.
+    this.#reader?.close().catch(() => {});
+    this.#resume();
+  }
+
+  async #describeSource(): Promise<{ source: string; partitionCount: number }> {
     const { topic, schema } = this.relation;
     const [described] = await this.#log.admin.describeTopics([topic], { ifExists: true });
     if (!described) throw missingTopic(topic);
-    const { topicId, partitions } = described;
-    const layout = JSON.stringify([schema.key, schema.window]);
-    return { version: FORMAT_VERSION, topicId, partitions: partitions.length, layout };
+    const partitionCount = described.partitions.length;
+    const facts = [FORMAT_VERSION, topic, described.topicId, partitionCount, schema.key, schema.window];
+    return { source: JSON.stringify(facts), partitionCount };
   }
 
   async #open(directory: string, after: Promise<void> | undefined): Promise<void> {
     const [log, { topic }] = [this.#log, this.relation];
     await after;
-    this.#source = await this.#describeSource();
+    const { source, partitionCount } = await this.#describeSource();
     const { starts, ends } = await extentOf(log, topic);
     const tombstoneMs = Number((await log.admin.describeConfigs({ topic }))['delete.retention.ms']?.value ?? 0);
     const store = await openStore(directory);
     this.#store = store;
     const stored: Checkpoint | undefined = store.checkpoint ? JSON.parse(store.checkpoint) : undefined;
+    const held = ends.filter(({ partition }) => typeof stored?.offsets[partition] === 'number');
     const fits = ({ partition, offset: end }: PartitionOffset): boolean => {
       const offset = stored?.offsets[partition] ?? -1;
       // Compaction may have dropped deletions from a tail that is old.
       const isRecent = log.clock.nowMs() - (stored?.currentAtMs ?? 0) < tombstoneMs / 2;
       return offset >= (starts[partition]?.offset ?? 0) && (offset === end || (offset < end && isRecent));
     };
-    const resumed = stored && isDeepStrictEqual(stored.source, this.#source) && ends.every(fits) ? stored : undefined;
-    if (!resumed) await store.clear();
-    this.#offsets = [...(resumed?.offsets ?? starts.map(({ offset }) => offset))];
+    const resumed = stored?.source === source && held.every(fits) ? stored : undefined;
+    if (resumed) this.#wanted = new Map(held.map(({ partition, offset }) => [partition, offset]));
+    else await store.clear();
+    this.#offsets = ends.map(({ partition }) => resumed?.offsets[partition] ?? null);
+    this.#sweeping = resumed?.sweeping ?? false;
     this.#currentAtMs = resumed?.currentAtMs ?? log.clock.nowMs();
-  }
-
-  /** A topic that was made again, or got more partitions, needs another reader. */
-  async #checkTopic(): Promise<Extent> {
-    if (!isDeepStrictEqual(await this.#describeSource(), this.#source)) void this.close();
-    return extentOf(this.#log, this.relation.topic);
+    this.source = source;
+    this.partitionCount = partitionCount;
   }
 
   async #work(): Promise<void> {
-    const { signal } = this.#stop;
-    const fail = (error: unknown): void => this.#stop.abort(error);
-    await this.#opening.catch(fail);
-    if (!signal.aborted) {
-      const { topic } = this.relation;
-      const starts = this.#offsets.map((offset, partition) => ({ topic, partition, offset }));
-      this.#reader = new TopicReader(this.#log, starts);
-      await Promise.all([this.#follow(this.#reader).catch(fail), this.#watch().catch(fail)]);
-    }
-    this.#resume();
+    const fail = (error: unknown): void => {
+      this.#stop.abort(error);
+      this.#resume();
+    };
+    await this.opened.catch(fail);
+    if (!this.ended) await Promise.all([this.#follow().catch(fail), this.#watch().catch(fail)]);
     await this.#store?.close().catch(fail);
   }
 
@@ -181,31 +220,74 @@ export class MaterializedTable {
     try {
       for (await delay(clock, TOPIC_CHECK_MS, this.#stop.signal); !this.ended; ) {
         const askedAtMs = clock.nowMs();
-        const { ends } = await this.#checkTopic();
+        const ends = await this.ends();
         await delay(clock, TOPIC_CHECK_MS, this.#stop.signal);
-        if (ends.every(({ partition, offset }) => (this.#offsets[partition] ?? 0) >= offset))
-          this.#currentAtMs = askedAtMs;
+        if (this.has(this.held, ends)) this.#currentAtMs = askedAtMs;
       }
+    } catch (error) {
+      this.#stop.abort(error);
+      throw error;
     } finally {
       await this.#reader?.close();
     }
   }
 
-  async #follow(reader: TopicReader): Promise<void> {
+  /** Each round lasts until other partitions are wanted. */
+  async #follow(): Promise<void> {
+    while (!this.ended) {
+      const wanted = this.#wanted;
+      await this.#sweep(wanted);
+      const starts = (await extentOf(this.#log, this.relation.topic)).starts
+        .filter(({ partition }) => wanted.has(partition))
+        .map((start) => ({ ...start, offset: this.#offsets[start.partition] ?? start.offset }));
+      for (const { partition, offset } of starts) this.#offsets[partition] = offset;
+      this.#resume();
+      while (wanted === this.#wanted && !this.ended) {
+        if (starts.length === 0) await this.progress(TOPIC_CHECK_MS);
+        else await this.#read(new TopicReader(this.#log, starts));
+      }
+    }
+  }
+
+  /** Removes the rows of the partitions that were let go. It ends before any is loaded again, a crash included. */
+  async #sweep(wanted: ReadonlyMap<number, number>): Promise<void> {
+    this.#sweeping ||= this.#offsets.some((offset, partition) => offset !== null && !wanted.has(partition));
+    this.#offsets = this.#offsets.map((offset, partition) => (wanted.has(partition) ? offset : null));
+    for (let from: Buffer | undefined; this.#sweeping; await delay(this.#log.clock, 0)) {
+      const { entries, next } = this.#page([{ from }], (partition) => this.#offsets[partition] === null);
+      from = next;
+      this.#sweeping = next !== undefined;
+      await this.#write(
+        entries.map(({ key }) => ({ key, value: null })),
+        this.#offsets,
+      );
+    }
+  }
+
+  async #read(reader: TopicReader): Promise<void> {
+    this.#reader = reader;
     for await (const cursors of reader.fetches()) {
-      if (this.ended) return;
+      if (this.ended) break;
       const changes = new Map<string, StoreChange>();
       const offsets = [...this.#offsets];
       for (const cursor of cursors) {
         await this.#take(cursor, changes);
         offsets[cursor.partition] = cursor.nextOffset;
       }
-      const checkpoint: Checkpoint = { source: this.#source, offsets, currentAtMs: this.#currentAtMs };
-      const sorted = [...changes.keys()].sort().map((key) => changes.get(key) as StoreChange);
-      await this.#openStore().write(sorted, JSON.stringify(checkpoint));
-      this.#offsets = offsets;
-      this.#resume();
+      await this.#write(
+        [...changes.keys()].sort().map((key) => changes.get(key) as StoreChange),
+        offsets,
+      );
     }
+    await reader.close();
+  }
+
+  async #write(changes: readonly StoreChange[], offsets: (number | null)[]): Promise<void> {
+    const { source } = this;
+    const checkpoint: Checkpoint = { source, offsets, sweeping: this.#sweeping, currentAtMs: this.#currentAtMs };
+    await this.#openStore().write(changes, JSON.stringify(checkpoint));
+    this.#offsets = offsets;
+    this.#resume();
   }
 
   async #take(cursor: RecordCursor, changes: Map<string, StoreChange>): Promise<void> {
@@ -230,6 +312,6 @@ export class MaterializedTable {
   }
 
   #resume(): void {
-    for (const resume of this.#waiting.splice(0)) resume();
+    for (const resume of this.#waiting) resume();
   }
 }

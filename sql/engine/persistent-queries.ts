@@ -1,16 +1,18 @@
 // Makes the queries that run match those that are defined.
+
+import { join } from 'node:path';
 import { describeError, present } from '../../core/common/errors.ts';
-import type { Step } from '../../core/steps/step.ts';
+import { newCounters, type Step } from '../../core/steps/step.ts';
 import { relationsRead } from '../analyzer/plan.ts';
 import { plannedQuery } from '../plan-script.ts';
 import { QueryRun } from './query-run.ts';
 import type { QuerySteps, StepPlan } from './query-steps.ts';
-import type { EngineOptions } from './service.ts';
+import type { EngineOptions, QueryStatus } from './service.ts';
 import { type EngineState, type StoredQuery, topicsRead } from './state.ts';
 
 interface Running {
   readonly run: QueryRun;
-  readonly query: StoredQuery;
+  query: StoredQuery;
   /** The queries whose progress it follows. It has to start again when they change. */
   readonly follows: string;
 }
@@ -29,15 +31,37 @@ export class PersistentQueries {
   readonly #options: EngineOptions;
   readonly #steps: QuerySteps;
   readonly #running: Map<string, Running> = new Map();
+  readonly #latest: () => Promise<EngineState>;
   #known: readonly string[] = [];
+  #replaying: string | undefined;
 
-  constructor(options: EngineOptions, steps: QuerySteps) {
+  constructor(options: EngineOptions, steps: QuerySteps, latest: () => Promise<EngineState>) {
+    this.#latest = latest;
     this.#options = options;
     this.#steps = steps;
   }
 
   runOf(id: string): QueryRun | undefined {
     return this.#running.get(id)?.run;
+  }
+
+  statuses({ queries }: EngineState): QueryStatus[] {
+    return Array.from(queries.values(), (query) => {
+      const { id, name, sql, plan, paused, mistake } = query;
+      const { failure, counters = newCounters() } = this.runOf(id) ?? {};
+      return {
+        id,
+        name,
+        sql,
+        reads: [...new Set(topicsRead(query))],
+        writes: plan ? [plan.output.relation.topic] : [],
+        state: mistake || failure?.lasting ? 'failed' : paused ? 'paused' : failure ? 'retrying' : 'running',
+        error: mistake ?? failure?.message,
+        onError: query.onError ?? this.#options.onError,
+        stateDirectory: join(this.#options.stateDirectory, id),
+        counters,
+      };
+    });
   }
 
   /** Starts a new or changed query's step without running it, so that it can be refused before it is stored. */
@@ -57,13 +81,19 @@ export class PersistentQueries {
     this.#running.delete(id);
   }
 
+  async replay(id: string, state: EngineState): Promise<void> {
+    await this.stop(id);
+    this.#replaying = id;
+    await this.match(state);
+  }
+
   /** `prepared` is run in place of a new step for its query. */
   async match(state: EngineState, prepared?: { readonly id: string; readonly step: Step }): Promise<void> {
-    for (const [id, { query, follows }] of this.#running) {
-      const wanted = state.queries.get(id);
-      if (!wanted || wanted.paused || wanted.plan !== query.plan || followedBy(wanted, state) !== follows) {
-        await this.stop(id);
-      }
+    for (const [id, running] of this.#running) {
+      const [wanted, { run, query, follows }] = [state.queries.get(id), running];
+      const stays = wanted && !wanted.paused && wanted.plan === query.plan && followedBy(wanted, state) === follows;
+      if (stays && !(run.failure && wanted.resumes !== query.resumes)) running.query = wanted;
+      else await this.stop(id);
     }
     const gone = this.#known.filter((id) => !state.queries.has(id));
     this.#known = [...state.queries.keys()];
@@ -78,7 +108,15 @@ export class PersistentQueries {
       for (const writer of writersFor(query, state)) await start(writer);
       if (query.paused || !query.plan || this.#running.has(query.id)) return;
       const [plan, first] = [this.#planOf(query, state), query.id === prepared?.id ? prepared.step : undefined];
-      const run = new QueryRun(this.#options.log, query.id, () => this.#steps.start(plan), first);
+      const opening = first
+        ? Promise.resolve(first)
+        : this.#steps.start({ ...plan, replays: this.#replaying === query.id });
+      if (this.#replaying === query.id) this.#replaying = undefined;
+      const run = new QueryRun(this.#options.log, query.id, opening, async () => {
+        // It may have failed because another server removed it, and a start would make its topics again.
+        const isWanted = (await this.#latest()).queries.get(query.id)?.plan === query.plan;
+        return isWanted ? this.#steps.start(plan) : undefined;
+      });
       this.#running.set(query.id, { run, query, follows: followedBy(query, state) });
       await run.started;
     };

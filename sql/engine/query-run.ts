@@ -7,8 +7,8 @@ import { newCounters, type Step, type StepCounters } from '../../core/steps/step
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 
-/** Another server has taken the query over, and starting again would only take it back. */
-const FENCED: readonly (string | undefined)[] = ['PRODUCER_FENCED', 'INVALID_PRODUCER_EPOCH', 'FENCED_INSTANCE_ID'];
+/** Another process has this instance's id, and starting again would only fence that one in turn. */
+const FENCED = 'FENCED_INSTANCE_ID';
 
 export interface QueryFailure {
   readonly message: string;
@@ -27,11 +27,10 @@ export class QueryRun {
   #counters: Readonly<StepCounters> = newCounters();
   #failure: QueryFailure | undefined;
 
-  /** `first` is a step that has been started already. */
-  constructor(log: LogClient, id: string, start: () => Promise<Step>, first?: Step) {
+  /** `start` is for each try after the first. It gives nothing if the query is no longer wanted. */
+  constructor(log: LogClient, id: string, starting: Promise<Step>, start: () => Promise<Step | undefined>) {
     this.#log = log;
     this.#id = id;
-    const starting = first ? Promise.resolve(first) : start();
     this.started = starting.then(
       () => {},
       (error: unknown) => {
@@ -56,11 +55,11 @@ export class QueryRun {
   }
 
   #describe(error: unknown): QueryFailure {
-    const lasting = error instanceof UsageError || error instanceof BadRecordError || FENCED.includes(codeOf(error));
+    const lasting = error instanceof UsageError || error instanceof BadRecordError || codeOf(error) === FENCED;
     return { message: describeError(error), atMs: this.#log.clock.nowMs(), lasting };
   }
 
-  async #keepRunning(first: Promise<Step>, start: () => Promise<Step>): Promise<void> {
+  async #keepRunning(first: Promise<Step | undefined>, start: () => Promise<Step | undefined>): Promise<void> {
     const { clock, logger } = this.#log;
     const { signal } = this.#stop;
     let waitMs = FIRST_RETRY_MS;
@@ -68,6 +67,7 @@ export class QueryRun {
       const beganMs = clock.monotonicMs();
       try {
         const step = await starting;
+        if (!step) return;
         this.#counters = step.counters;
         this.#failure = undefined;
         await step.run(signal).finally(() => step.close().catch(() => {}));
@@ -76,7 +76,8 @@ export class QueryRun {
         this.#failure = this.#describe(error);
         const { message, lasting } = this.#failure;
         const next = lasting ? `RESUME ${this.#id} tries it again.` : 'It will be tried again.';
-        logger.error(`The query ${this.#id} has stopped: ${message} ${next}`, { step: this.#id });
+        // A query that another server has just removed fails here before this one hears of it.
+        if (!signal.aborted) logger.error(`The query ${this.#id} has stopped: ${message} ${next}`, { step: this.#id });
         if (lasting) return;
       }
       if (clock.monotonicMs() - beganMs > LONGEST_RETRY_MS) waitMs = FIRST_RETRY_MS;

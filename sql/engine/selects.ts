@@ -1,8 +1,6 @@
 // Pull queries, push queries and PRINT. They last as long as their reader, and are never stored.
 import { randomBytes } from 'node:crypto';
 import { MillraceError, UsageError } from '../../core/common/errors.ts';
-import { delay } from '../../core/platform/clock.ts';
-import type { Row } from '../../core/schema/types.ts';
 import { findNamed, unknownName } from '../analyzer/names.ts';
 import { relationsRead, type SelectPlan } from '../analyzer/plan.ts';
 import type { Query, StatementOf } from '../parser/syntax.ts';
@@ -55,7 +53,7 @@ export class Selects {
   lookUpAgain(form: Form): Rows | Promise<Rows> | undefined {
     const lookUp = this.lookUps.get(form.key);
     const key = lookUp?.keyOf(form);
-    return lookUp && key && this.#find(lookUp, key);
+    return lookUp && key && lookUp.find(this.#tables, key);
   }
 
   async select(
@@ -74,7 +72,7 @@ export class Selects {
     if (lookUp) {
       this.lookUps.set(form.key, lookUp);
       const key = lookUp.keyOf(form);
-      if (key) return this.#find(lookUp, key);
+      if (key) return lookUp.find(this.#tables, key);
     }
     const opening: Opening = {
       kind: isPush ? 'push' : 'pull',
@@ -111,24 +109,13 @@ export class Selects {
     await Promise.all([...this.open.values()].filter(chosen).map((query) => query.end(reason)));
   }
 
-  #find(lookUp: LookUp, key: Row): Rows | Promise<Rows> {
-    const table = this.#tables.atHand(lookUp.relation);
-    if (table) return lookUp.find(table, key);
-    return this.#tables.caughtUp(lookUp.relation).then((caughtUp) => lookUp.find(caughtUp, key));
-  }
-
   async #scan(plan: SelectPlan, maker: RowMaker): Promise<RowSource> {
-    const { clock } = this.#options.log;
-    const table = await this.#tables.caughtUp(plan.source.relation);
+    const table = await this.#tables.use(plan.source.relation, (shared) => shared.catchUp().then(() => shared));
     let closed = false;
     async function* records(): AsyncGenerator<TopicRecord[]> {
-      for (const range of keyRanges(plan)) {
-        for (const batch of table.scan(range)) {
-          yield batch;
-          // A scan that finds nothing to send must still let other requests in.
-          if (batch.length > 1) await delay(clock, 0);
-          if (closed) return;
-        }
+      for await (const batch of table.scan(keyRanges(plan))) {
+        yield batch;
+        if (closed) return;
       }
     }
     return {

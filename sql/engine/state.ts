@@ -19,6 +19,8 @@ export interface StoredQuery {
   readonly name: string;
   readonly sql: string;
   readonly paused: boolean;
+  /** Counts RESUME statements, each of which has every server try a failed run again. */
+  readonly resumes?: number;
   readonly onError?: ErrorPolicy | undefined;
   /** Missing if its statement no longer fits, as after a change to the pipeline. */
   readonly plan?: QueryPlan;
@@ -104,7 +106,8 @@ export class EngineState {
     } else {
       for (const query of command.queryIds.flatMap((id) => this.queries.get(id) ?? [])) {
         if (command.state === 'terminated') this.#removeQuery(query);
-        else this.queries.set(query.id, { ...query, paused: command.state === 'paused' });
+        else if (command.state === 'paused') this.queries.set(query.id, { ...query, paused: true });
+        else this.queries.set(query.id, { ...query, paused: false, resumes: (query.resumes ?? 0) + 1 });
       }
     }
   }

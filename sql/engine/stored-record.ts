@@ -41,6 +41,10 @@ export function encodeRecord(cursor: RecordCursor, value: ByteSpan): Buffer {
   return bytes;
 }
 
+export function partitionOf(bytes: Buffer): number {
+  return bytes.readUInt32BE(16);
+}
+
 export function decodeRecord(topic: string, bytes: Buffer): TopicRecord {
   const keyEnd = HEAD_BYTES + bytes.readUInt32BE(20);
   const valueEnd = keyEnd + bytes.readUInt32BE(24);
@@ -48,7 +52,7 @@ export function decodeRecord(topic: string, bytes: Buffer): TopicRecord {
     valueEnd < bytes.length ? JSON.parse(bytes.toString('utf8', valueEnd)) : undefined;
   return {
     topic,
-    partition: bytes.readUInt32BE(16),
+    partition: partitionOf(bytes),
     offset: bytes.readDoubleBE(8),
     timestampMs: bytes.readDoubleBE(0),
     key: { bytes, start: HEAD_BYTES, end: keyEnd },

@@ -2,36 +2,45 @@
 import { createHash } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '../../core/common/errors.ts';
+import { codeOf, MillraceError } from '../../core/common/errors.ts';
+import { delay } from '../../core/platform/clock.ts';
 import { schemasOf } from '../../core/schema/registry/cache.ts';
 import type { Relation } from '../../core/schema/types.ts';
 import { MaterializedTable } from './materialized-table.ts';
+import { Peers } from './peers.ts';
 import type { EngineOptions } from './service.ts';
+import { SharedTable } from './shared-table.ts';
+
+const SHED_INTERVAL_MS = 2000;
 
 export class Tables {
   readonly #options: EngineOptions;
-  readonly #open: Map<Relation, MaterializedTable> = new Map();
+  readonly #open: Map<Relation, SharedTable> = new Map();
+  readonly #peers: Peers;
+  readonly #stop: AbortController = new AbortController();
+  readonly #shedding: Promise<void>;
   /** By folder: ends once the last table that used it has let go of it. */
   readonly #released: Map<string, Promise<void>> = new Map();
 
   constructor(options: EngineOptions) {
     this.#options = options;
+    this.#peers = new Peers(options);
+    this.#shedding = this.#shed();
   }
 
   /** Undefined if a look-up would have to wait. */
   atHand(relation: Relation): MaterializedTable | undefined {
     const table = this.#open.get(relation);
-    return table?.isCurrent ? table : undefined;
+    return table?.isAtHand ? table.local : undefined;
   }
 
-  /** With all that was committed before the call. */
-  async caughtUp(relation: Relation): Promise<MaterializedTable> {
+  async use<Result>(relation: Relation, work: (table: SharedTable) => Promise<Result>): Promise<Result> {
     try {
-      return await this.#catchUp(relation);
+      return await work(this.#tableOf(relation));
     } catch (error) {
       // Its topic was made again, or has more partitions.
       if (codeOf(error) !== 'TABLE_CLOSED' || !this.#open.has(relation)) throw error;
-      return this.#catchUp(relation);
+      return work(this.#tableOf(relation));
     }
   }
 
@@ -46,29 +55,42 @@ export class Tables {
   }
 
   async close(): Promise<void> {
+    this.#stop.abort(new MillraceError('CLOSED', { message: 'The server is stopping.' }));
+    await this.#peers.close();
+    await this.#shedding;
     await Promise.all(Array.from(this.#open.keys(), (relation) => this.#release(relation, false)));
   }
 
-  async #catchUp(relation: Relation): Promise<MaterializedTable> {
-    let table = this.#open.get(relation);
-    if (!table || table.ended) {
-      const after = this.#release(relation, false);
-      table = new MaterializedTable(
-        this.#options.log,
-        () => schemasOf(this.#options),
-        relation,
-        this.#folderOf(relation),
-        after,
-      );
-      this.#open.set(relation, table);
-    }
-    await table.catchUp();
+  #tableOf(relation: Relation): SharedTable {
+    this.#stop.signal.throwIfAborted();
+    const open = this.#open.get(relation);
+    if (open && !open.local.ended) return open;
+    const options = this.#options;
+    const after = this.#release(relation, false);
+    const local = new MaterializedTable(
+      options.log,
+      () => schemasOf(options),
+      relation,
+      this.#folderOf(relation),
+      after,
+    );
+    const table = new SharedTable(options, this.#peers, local);
+    this.#open.set(relation, table);
     return table;
+  }
+
+  async #shed(): Promise<void> {
+    const { signal } = this.#stop;
+    await this.#peers.known;
+    while (!signal.aborted) {
+      for (const table of this.#open.values()) table.shed();
+      await delay(this.#options.log.clock, SHED_INTERVAL_MS, signal);
+    }
   }
 
   #release(relation: Relation, removes: boolean): Promise<void> {
     const folder = this.#folderOf(relation);
-    const closing = Promise.all([this.#released.get(folder), this.#open.get(relation)?.close()]);
+    const closing = Promise.all([this.#released.get(folder), this.#open.get(relation)?.local.close()]);
     this.#open.delete(relation);
     // A folder that cannot be removed is only a stale cache, which its next user finds out and clears.
     const released = closing.then(() =>

@@ -1,9 +1,9 @@
 // Only the flags are declared here, so that other commands do not load the shell.
 import { type Command, Option } from 'commander';
+import { withHttpTokenFlag } from '../security-commands.ts';
 
 export function addSqlCommand(program: Command): void {
-  program
-    .command('sql')
+  withHttpTokenFlag(program.command('sql'))
     .description('a SQL shell for a running `millrace serve` or `millrace run`')
     .addOption(new Option('-e, --execute <sql>', 'run these statements and exit').conflicts('file'))
     .option('-f, --file <file>', 'run the statements in this file and exit')

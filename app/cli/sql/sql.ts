@@ -13,6 +13,7 @@ export interface SqlFlags {
   readonly file?: string;
   readonly output: OutputFormat;
   readonly url?: string;
+  readonly httpToken?: string;
 }
 
 async function readInput(): Promise<string> {
@@ -47,7 +48,7 @@ async function runScript(connection: Connection, script: string, { file, output 
 }
 
 export async function sql(flags: SqlFlags): Promise<void> {
-  const connection = new Connection(flags.url ?? DEFAULT_URL);
+  const connection = new Connection(flags.url ?? DEFAULT_URL, { token: flags.httpToken });
   try {
     const script = flags.execute ?? (flags.file === undefined ? undefined : await readTextFile(flags.file));
     if (script !== undefined || !process.stdin.isTTY) {

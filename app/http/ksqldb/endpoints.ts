@@ -61,6 +61,9 @@ export const closeQuery: Endpoint = async (engine, body, response) => {
   response.writeHead(200, { 'content-length': 0 }).end();
 };
 
+export const tablePage: Endpoint = async (engine, body, response) =>
+  sendJson(response, 200, await engine.tablePage(body));
+
 export const ownStatement: Endpoint = async (engine, body, response) => {
   const { version, parameters = [] } = body;
   if (version !== PROTOCOL_VERSION) {

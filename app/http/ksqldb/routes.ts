@@ -4,8 +4,18 @@ import type { FastifyInstance } from 'fastify';
 import type { LogClient } from '../../../core/client/log-client.ts';
 import { describeError } from '../../../core/common/errors.ts';
 import type { SqlService } from '../../../sql/engine/service.ts';
-import type { OpenedApi } from '../api.ts';
-import { closeQuery, type Endpoint, framingOf, ownStatement, query, queryStream, runStatements } from './endpoints.ts';
+import { PAGE_PATH } from '../../../sql/engine/table-pages.ts';
+import { HttpError, type OpenedApi } from '../api.ts';
+import {
+  closeQuery,
+  type Endpoint,
+  framingOf,
+  ownStatement,
+  query,
+  queryStream,
+  runStatements,
+  tablePage,
+} from './endpoints.ts';
 import { ksqlError, statusOf, wireError } from './errors.ts';
 import { insertRows } from './inserts.ts';
 import { parseBody, readBody, tooLarge } from './request.ts';
@@ -61,6 +71,7 @@ export function ksqldbRoutes(source: EngineSource): OpenedApi {
     ['/query', listenerFor(query)],
     ['/query-stream', listenerFor(queryStream)],
     ['/close-query', listenerFor(closeQuery)],
+    [PAGE_PATH, listenerFor(tablePage)],
     ['/sql', listenerFor(ownStatement, (error) => ({ error: wireError(error) }))],
   ]);
 
@@ -85,6 +96,19 @@ export function ksqldbRoutes(source: EngineSource): OpenedApi {
         millraceVersion,
       },
     }));
+    scope.get('/status', async () => {
+      const receipts = await (await source.engine()).receipts();
+      return { commandStatuses: Object.fromEntries(Array.from(receipts.keys(), (id) => [id, 'SUCCESS'])) };
+    });
+    scope.get<{ Params: { '*': string } }>('/status/*', async ({ params: { '*': commandId } }) => {
+      const receipts = [...(await (await source.engine()).receipts()).values()];
+      const bare = (id: string): string => id.replaceAll('`', '').toUpperCase();
+      const receipt =
+        receipts.find((each) => each.commandId === commandId) ??
+        receipts.find((each) => bare(each.commandId) === bare(commandId));
+      if (!receipt) throw new HttpError(40400, `No statement has the id ${commandId}. GET /status lists them.`);
+      return { status: 'SUCCESS', message: receipt.message, queryId: receipt.queryId ?? null };
+    });
     scope.get('/healthcheck', async () => {
       const isHealthy = await Promise.all([source.engine(), log.admin.describeCluster()]).then(
         () => true,

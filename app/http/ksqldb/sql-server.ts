@@ -1,9 +1,12 @@
-// Holds the SQL engine of `millrace serve` and `millrace run`. None of it loads until a request or a stored
-// definition needs it.
+// Holds the SQL engine of `millrace serve` and `millrace run`. None of it loads until a request, a stored
+// definition or another server needs it.
 import type { LogClient } from '../../../core/client/log-client.ts';
 import { describeError, MillraceError } from '../../../core/common/errors.ts';
-import { commandTopic, type EngineOptions, type SqlService } from '../../../sql/engine/service.ts';
+import { delay } from '../../../core/platform/clock.ts';
+import { commandTopic, type EngineOptions, type SqlService, serverGroup } from '../../../sql/engine/service.ts';
 import type { HttpApi, OpenedApi } from '../api.ts';
+
+const WATCH_INTERVAL_MS = 2000;
 
 export type EngineSetting = Omit<EngineOptions, 'log' | 'name'> & {
   /** Called once the engine has closed. */
@@ -20,7 +23,7 @@ export class SqlServer implements HttpApi {
   #opening: Promise<SqlService> | undefined;
   #engine: SqlService | undefined;
   #release: (() => void) | undefined;
-  #closed: boolean = false;
+  readonly #stop: AbortController = new AbortController();
 
   constructor(log: LogClient, name: string, setting: () => Promise<EngineSetting> | EngineSetting) {
     this.log = log;
@@ -36,9 +39,12 @@ export class SqlServer implements HttpApi {
   /** Requests wait until this is called. It resumes the stored queries in the background. */
   start(): void {
     this.#allow();
-    this.#resume().catch((error: unknown) => {
-      if (!this.#closed) this.log.logger.error(`The stored SQL queries could not be started: ${describeError(error)}`);
-    });
+    void this.#watch();
+  }
+
+  /** Nothing until the engine has started. */
+  get opened(): SqlService | undefined {
+    return this.#engine;
   }
 
   engine(): SqlService | Promise<SqlService> {
@@ -48,20 +54,39 @@ export class SqlServer implements HttpApi {
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
+    this.#stop.abort();
     this.#allow();
     await (await this.#opening?.catch((): undefined => undefined))?.close();
     this.#release?.();
   }
 
-  async #resume(): Promise<void> {
-    if ((await this.log.admin.listTopics()).includes(commandTopic(this.name))) await this.engine();
+  /** Any server may be sent the first statement, so the others keep looking. */
+  async #watch(): Promise<void> {
+    const { clock, logger } = this.log;
+    const { signal } = this.#stop;
+    for (let reported = ''; !this.#engine && !signal.aborted; await delay(clock, WATCH_INTERVAL_MS, signal)) {
+      try {
+        if (await this.#isNeeded()) await this.engine();
+      } catch (error) {
+        const reason = describeError(error);
+        if (reason !== reported && !signal.aborted)
+          logger.error(`The stored SQL queries could not be started: ${reason}`);
+        reported = reason;
+      }
+    }
+  }
+
+  async #isNeeded(): Promise<boolean> {
+    const { admin } = this.log;
+    if ((await admin.describeTopics([commandTopic(this.name)], { ifExists: true })).length > 0) return true;
+    const [others] = await admin.describeGroups([serverGroup(this.name)]);
+    return Boolean(others?.members.length);
   }
 
   async #openEngine(): Promise<SqlService> {
     await this.#allowed;
     try {
-      if (this.#closed) throw new MillraceError('CLOSED', { message: 'The server is stopping.' });
+      if (this.#stop.signal.aborted) throw new MillraceError('CLOSED', { message: 'The server is stopping.' });
       const { openEngine } = await import('../../../sql/engine/engine.ts');
       const setting = await this.#setting();
       this.#release = setting.release;

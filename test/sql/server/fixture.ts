@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { peerClient } from '../../../app/http/ksqldb/peer-client.ts';
 import { SqlServer } from '../../../app/http/ksqldb/sql-server.ts';
 import { startHttpServer } from '../../../app/http/server.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
@@ -11,11 +12,16 @@ import { temporaryFolder } from '../../support/temporary.ts';
 export const PATIENCE = { timeout: 40_000, interval: 20 };
 
 /** A log, the engine and its HTTP port in this process. Starting another on the same folder is a restart. */
-export async function startServer(folder: string = temporaryFolder(), options: Partial<EngineOptions> = {}) {
+export async function startServer(
+  folder: string = temporaryFolder(),
+  options: Partial<EngineOptions> = {},
+  { bootstrap, token }: { bootstrap?: string; token?: string } = {},
+) {
   const logged: string[] = [];
   const note = (message: string) => void logged.push(message);
   const logger = { ...silentLogger, warn: note, error: note };
-  const log = await openLogClient({ data: join(folder, 'log'), properties: { 'log.sync': 'none' }, logger });
+  const own = { data: join(folder, 'log'), properties: { 'log.sync': 'none' } };
+  const log = await openLogClient({ ...(bootstrap ? { bootstrap } : own), logger });
   const sql = new SqlServer(log, 'test', () => ({
     instanceId: 'local',
     stateDirectory: join(folder, 'state'),
@@ -23,12 +29,13 @@ export async function startServer(folder: string = temporaryFolder(), options: P
     relations: [],
     topicSettings: () => undefined,
     writersOf: () => [],
+    ...(bootstrap && { advertisedUrl: () => url, askPeer: peerClient(token) }),
     ...options,
   }));
-  const http = await startHttpServer({ host: '127.0.0.1', port: 0, apis: [sql], logger });
+  const http = await startHttpServer({ host: '127.0.0.1', port: 0, apis: [sql], token, logger });
+  const url: string = http.url;
   sql.start();
-  const url = `http://127.0.0.1:${http.port}`;
-  const client = connect(url);
+  const client = connect(url, { token });
   let closing: Promise<void> | undefined;
   const shutDown = async () => {
     await client.close();
@@ -42,6 +49,7 @@ export async function startServer(folder: string = temporaryFolder(), options: P
     folder,
     log,
     logged,
+    http,
     url,
     port: http.port,
     client,
