@@ -8,6 +8,7 @@ import { clientSettingsOf, connectToCluster } from './client/cluster/connect.ts'
 import type { LogClient } from './client/log-client.ts';
 import { invalidOption } from './client/options.ts';
 import { inProcessTransport } from './protocol/in-process-transport.ts';
+import type { Transport } from './protocol/transport.ts';
 
 export type Platform = Pick<BrokerOptions, 'clock' | 'random' | 'disk' | 'network'>;
 
@@ -34,7 +35,11 @@ export async function openEmbeddedBroker(
   }
 }
 
-export async function openLogClient(options: LogOptions & Platform = {}): Promise<OpenedLog> {
+/** With a `transport`, the client reaches a broker that is open already, such as that of another thread. */
+export async function openLogClient(
+  options: LogOptions & Platform & { readonly transport?: Transport } = {},
+): Promise<OpenedLog> {
+  if (options.transport) return createClient({ ...clientSettingsOf(options), transport: options.transport });
   if (options.bootstrap !== undefined) {
     if (options.data === undefined && options.properties === undefined)
       return connectToCluster(options.bootstrap, options);

@@ -24,8 +24,9 @@ async function tlsOf({ httpCert, httpKey }: ListenerFlags): Promise<HttpOptions[
 
 function warnOfExposure({ host, token, tls }: HttpOptions): void {
   if (isLoopback(host)) return;
-  if (token === undefined) printLine('warning: Anyone who can reach the HTTP port can use every API, with no login.');
-  else if (!tls) printLine('warning: The HTTP token crosses the network in the clear. Add --http-cert and --http-key.');
+  if (token === undefined) terminalLogger.warn('Anyone who can reach the HTTP port can use every API, with no login.');
+  else if (!tls)
+    terminalLogger.warn('The HTTP token crosses the network in the clear. Add --http-cert and --http-key.');
 }
 
 /** Gives no server when the default port is taken: the user did not ask for it, and the rest can run without. */
@@ -42,6 +43,7 @@ export async function listenForHttp(
   try {
     const server = await startHttpServer(options);
     printLine(`${options.tls ? 'HTTPS' : 'HTTP'} on ${formatAddress(server)}`);
+    printLine(`Console at ${server.url}/console`);
     warnOfExposure(options);
     return server;
   } catch (cause) {
@@ -49,7 +51,7 @@ export async function listenForHttp(
     const message = `Cannot serve HTTP at ${formatAddress({ host, port })}: ${taken ? 'the port is in use' : messageOf(cause)}.`;
     const hint = 'Choose another port with --http-port.';
     if (!taken || flags.httpPort !== undefined) throw new MillraceError('CANNOT_LISTEN', { message, hint, cause });
-    printLine(`warning: ${message} Going on without HTTP. ${hint}`);
+    terminalLogger.warn(`${message} Going on without HTTP. ${hint}`);
     return undefined;
   }
 }

@@ -4,7 +4,7 @@ import { checkHttpToken } from '../../core/common/http-token.ts';
 import { silentLogger } from '../../core/common/logger.ts';
 import { isLoopback } from '../../core/common/loopback.ts';
 import { formatAddress } from '../../core/protocol/transport.ts';
-import { printLine } from './terminal.ts';
+import { printLine, terminalLogger } from './terminal.ts';
 
 export interface ListenerFlags {
   readonly host?: string;
@@ -74,8 +74,8 @@ export async function listen(broker: Broker): Promise<void> {
     const alias = advertised === bound ? '' : `, advertised as ${advertised}`;
     printLine(`Listening on ${bound} for Kafka clients${protocol}${alias}.`);
     if (isLoopback(address.host)) continue;
-    if (!address.authenticates) printLine('warning: Anyone who can reach this port can use it, with no login.');
+    if (!address.authenticates) terminalLogger.warn('Anyone who can reach this port can use it, with no login.');
     else if (address.protocol === 'SASL_PLAINTEXT')
-      printLine('warning: Logins and records cross this port in the clear.');
+      terminalLogger.warn('Logins and records cross this port in the clear.');
   }
 }

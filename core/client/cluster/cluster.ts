@@ -21,6 +21,8 @@ export interface TopicRoutes {
   readonly topicId: string;
   /** By partition; -1 where there is none. */
   readonly leaders: readonly number[];
+  /** By partition; -1 where the broker names none. */
+  readonly leaderEpochs: readonly number[];
 }
 
 const FIRST_BACKOFF_MS = 10;
@@ -41,10 +43,9 @@ export class Cluster {
     for (const { name, errorCode, topicId, partitions } of topics) {
       if (errorCode === ErrorCode.UnknownTopicOrPartition) this.topics.delete(name ?? '');
       if (errorCode !== ErrorCode.None || name === null || partitions.length === 0) continue;
-      const leaders = partitions
-        .toSorted((left, right) => left.partition - right.partition)
-        .map(({ leader }) => leader);
-      this.topics.set(name, { topicId, leaders });
+      const sorted = partitions.toSorted((left, right) => left.partition - right.partition);
+      const leaders = sorted.map(({ leader }) => leader);
+      this.topics.set(name, { topicId, leaders, leaderEpochs: sorted.map(({ leaderEpoch }) => leaderEpoch) });
     }
   }
 
