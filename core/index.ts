@@ -38,6 +38,8 @@ export async function openLog(options: LogOptions = {}): Promise<Log> {
   const known = [
     'data',
     'bootstrap',
+    'ssl',
+    'sasl',
     'properties',
     'clientId',
     'logger',

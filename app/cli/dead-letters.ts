@@ -11,7 +11,7 @@ import type { Pipeline, PlannedStep } from '../pipeline/pipeline.ts';
 import { refuseUnsafeReplay } from '../pipeline/replay.ts';
 import { findStep } from '../pipeline/reset.ts';
 import { PipelineRun } from '../pipeline/run.ts';
-import { contextOf, type LogFlags, openWorkspace, type Workspace } from '../pipeline/workspace.ts';
+import { connectionOf, contextOf, type LogFlags, openWorkspace, type Workspace } from '../pipeline/workspace.ts';
 import { stopSignal } from './signals.ts';
 import { printSummary } from './summary.ts';
 import { printLine, terminalLogger } from './terminal.ts';
@@ -36,7 +36,7 @@ function shown(name: string, span: ByteSpan | null): Record<string, string | nul
 export async function list(file: string, flags: DeadLetterFlags): Promise<void> {
   const [pipeline, steps] = await loadSteps(file, flags);
   // A reader of a cluster needs no state, so it must not wait for the folder that a running pipeline has locked.
-  const data = (flags.bootstrapServer ?? pipeline.bootstrap) ? await mkdtemp(join(tmpdir(), 'millrace-')) : undefined;
+  const data = (await connectionOf(flags, pipeline.connection)).bootstrap ? await mkdtemp(join(tmpdir(), 'millrace-')) : undefined;
   let workspace: Workspace | undefined;
   let count = 0;
   try {

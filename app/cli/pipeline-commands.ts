@@ -1,5 +1,6 @@
 // Only the flags are declared here. Each command's code loads when it is called, which keeps start-up short.
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { TOPIC_PREFIX } from '../pipeline/limits.ts';
 import { withConnectFlags } from './connector-commands.ts';
 import { withSecurityFlags } from './security-commands.ts';
 import { LOG_LEVELS } from './terminal.ts';
@@ -9,10 +10,16 @@ export function parsePort(text: string): number {
   return Number(text);
 }
 
+function parseTopicPrefix(text: string): string {
+  if (!TOPIC_PREFIX.pattern.test(text)) throw new InvalidArgumentError(`It is wrong: ${TOPIC_PREFIX.rule}.`);
+  return text;
+}
+
 function withLogFlags(command: Command): Command {
   return command
     .option('--data <dir>', 'folder of the log and state (default: .millrace/NAME beside the file)')
-    .option('--bootstrap-server <hosts>', 'use this Kafka cluster; --data then holds only state');
+    .option('--bootstrap-server <hosts>', 'use this Kafka cluster; --data then holds only state')
+    .option('--command-config <file>', "file of Kafka's client properties, such as for TLS and SASL");
 }
 
 function withListenerFlags(command: Command): Command {
@@ -39,6 +46,9 @@ export function addPipelineCommands(program: Command): void {
     .argument('<file>')
     .option('--once', 'take what the sources hold now through to the sinks, then exit')
     .option('--finish', 'with --once: also close every open window')
+    .option('--server-config <file>', 'server.properties of the embedded broker')
+    .option('--override <key=value...>', 'set a property of the embedded broker')
+    .addOption(new Option('--watch', 'reload the pipeline when it is edited, unless the edit is wrong').conflicts('once'))
     .action(async (file, flags) => (await import('./run.ts')).run(file, flags));
 
   program
@@ -80,6 +90,8 @@ export function addPipelineCommands(program: Command): void {
     .argument('[server.properties]')
     .option('--data <dir>', 'folder of the log (default: log.dirs, or .millrace/server)')
     .option('--bootstrap-server <hosts>', 'serve only the HTTP APIs, for this Kafka cluster')
+    .option('--command-config <file>', "with --bootstrap-server: file of Kafka's client properties")
+    .option('--topic-prefix <prefix>', 'goes before the names of the topics and groups that it makes', parseTopicPrefix)
     .option('--override <key=value...>', 'set a broker property')
     .action(async (file, flags) => (await import('./serve.ts')).serve(file, flags));
 }

@@ -1,10 +1,10 @@
 // The keys of a pipeline file. Each connector declares its own keys, beside the ones here.
 
 import { z } from 'zod';
+import { loginKeys } from '../../connect/cluster-keys.ts';
+import { parseDuration } from '../../core/common/duration.ts';
 import { formatKeys, schemaRegistryKey } from './load-formats.ts';
-
-const MAX_PARTITIONS = 10_000;
-const MAX_TASKS = 64;
+import { MAX_PARTITIONS, MAX_STANDBY_REPLICAS, MAX_TASKS, MAX_THREADS, TOPIC_PREFIX } from './limits.ts';
 
 /** Names become parts of topic names, in which a dot separates them. */
 export const plainName: z.ZodString = z
@@ -14,12 +14,21 @@ export const plainName: z.ZodString = z
 export const topicName: z.ZodString = z
   .string()
   .regex(/^[\w.-]{1,249}$/, 'a topic name takes up to 249 letters, digits, ".", "_" and "-"');
+const sessionTimeout = z
+  .string()
+  .regex(/^\d+ ?(ms|s|m)$/, 'write a number and one of ms, s or m, such as 10s')
+  .transform(parseDuration)
+  .refine((timeMs) => timeMs >= 1000 && timeMs <= 1_800_000, 'it must be from 1s to 30m');
 const oneOrMore = z.union([z.string().min(1), z.array(z.string().min(1)).min(1)]);
 const errorPolicy = z.enum(['stop', 'deadLetter', 'skip']);
 
 export const topLevelKeys = {
   name: plainName.optional(),
-  log: z.strictObject({ data: z.string().min(1).optional(), bootstrap: oneOrMore.optional() }).optional(),
+  log: z.strictObject({ data: z.string().min(1).optional(), bootstrap: oneOrMore.optional(), ...loginKeys }).optional(),
+  topicPrefix: z.string().regex(TOPIC_PREFIX.pattern, TOPIC_PREFIX.rule).optional(),
+  threads: z.int().min(1).max(MAX_THREADS).default(1),
+  sessionTimeout: sessionTimeout.optional(),
+  standbyReplicas: z.int().min(0).max(MAX_STANDBY_REPLICAS).optional(),
   topics: z
     .record(
       topicName,

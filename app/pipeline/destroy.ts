@@ -12,6 +12,7 @@ import {
 import type { StepContext } from '../../core/steps/step.ts';
 import { partitionCounts } from '../../core/steps/topics.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
+import { removeState } from './state-directories.ts';
 import { contextOf, type Workspace } from './workspace.ts';
 
 /** Fences the step, and marks its dead letters as dealt with: a step that starts over meets their records again. */
@@ -39,7 +40,7 @@ export async function destroyStep(step: PlannedStep, context: StepContext, withT
   const [described] = await admin.describeGroups([group]);
   if (described?.members.length) await admin.removeGroupMembers(group);
   await admin.deleteGroups([group], { ifExists: true });
-  await rm(context.stateDirectory, { recursive: true, force: true });
+  await removeState(context.stateDirectory);
   const internal = (await admin.listTopics()).filter((topic) => isInternalTopicOf(pipeline, name, topic));
   const data = [...step.writes, deadLetterTopic(pipeline, name), progressTopic(pipeline, replayMarkOf(name))];
   const own = [...internal, progressTopic(pipeline, name), resetMarkerTopic(pipeline, name)];

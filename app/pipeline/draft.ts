@@ -3,6 +3,7 @@ import type { Relation } from '../../core/schema/types.ts';
 import type { ErrorPolicy } from '../../core/steps/step.ts';
 import type { SqlFunction } from '../../sql/functions/declaration.ts';
 import type { DeclaredTopic, PlannedStep } from './pipeline.ts';
+import type { Recipe } from './recipe.ts';
 
 /** What the operator lets a connector that is made over HTTP use. */
 export interface Limits {
@@ -30,11 +31,14 @@ export class Draft {
   readonly unreadSources: string[] = [];
   /** A pipeline file has none: whoever wrote it may do all that the process can. */
   limits: Limits | undefined;
+  topicPrefix: string = '';
+  readonly recipe: Recipe;
 
   constructor(directory: string, onError: ErrorPolicy, mistakes: UsageError[]) {
     this.directory = directory;
     this.onError = onError;
     this.mistakes = mistakes;
+    this.recipe = { directory, relations: [], scripts: [], functionFiles: [], jobFiles: [] };
   }
 
   /** Whether the name may be that of a table which only its database knows. */

@@ -7,6 +7,7 @@ import { importUserModule } from './user-module.ts';
 
 /** The SQL functions that a file's default export holds: one, or a list. Undefined after a mistake. */
 export async function loadFunctions(draft: Draft, file: string, at: FileLocation): Promise<SqlFunction[] | undefined> {
+  draft.recipe.functionFiles.push(file);
   try {
     const path = resolve(draft.directory, file);
     const { default: exported } = await importUserModule(path, dirname(path));

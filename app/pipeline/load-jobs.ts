@@ -26,6 +26,7 @@ async function importJob(path: string): Promise<Job> {
 
 /** Runs the file and its job's function. Gives the job's name, or nothing after a mistake. */
 export async function loadJob(draft: Draft, file: string, at: FileLocation): Promise<string | undefined> {
+  draft.recipe.jobFiles.push(file);
   try {
     const job = await importJob(resolve(draft.directory, file));
     const { compileJob } = await import('../../streams/dsl/job.ts');

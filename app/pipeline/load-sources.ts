@@ -6,6 +6,7 @@ import { readConnector, reportingConfig, withTransforms } from './connectors.ts'
 import { sourceKeys } from './declaration.ts';
 import type { Draft } from './draft.ts';
 import { formatsOf } from './load-formats.ts';
+import { prefixedSource } from './topic-prefix.ts';
 import type { YamlFile } from './yaml-file.ts';
 
 export async function loadSource(
@@ -25,7 +26,7 @@ export async function loadSource(
     shared?.transforms ?? [],
     own && sourceInTasks(own, taskCount),
   );
-  const connector = transformed && formattedSource(transformed, formatsOf(shared));
+  const connector = transformed && formattedSource(prefixedSource(transformed, draft.topicPrefix), formatsOf(shared));
   const setup = { name, config, directory: draft.directory, allowedFolders: draft.limits?.folders };
   const relations =
     connector && (await reportingConfig(yaml, path, () => describeSource(connector, { ...setup, offline })));

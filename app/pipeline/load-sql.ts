@@ -26,6 +26,7 @@ export async function readScripts(
   yaml: YamlFile,
   folder: string,
   sql: string | readonly string[],
+  onFile?: (path: string) => void,
 ): Promise<Script[] | undefined> {
   const scripts: Script[] = [];
   const items = [sql].flat();
@@ -36,6 +37,7 @@ export async function readScripts(
       continue;
     }
     const file = isAbsolute(item) ? item : join(folder, item);
+    onFile?.(file);
     try {
       scripts.push(scriptOf(file, await readTextFile(file, yaml.locate(path))));
     } catch (error) {
@@ -47,8 +49,10 @@ export async function readScripts(
 }
 
 export function loadScripts(draft: Draft, scripts: readonly Script[], functions?: readonly SqlFunction[]): void {
+  draft.recipe.relations = draft.relations;
+  draft.recipe.scripts = scripts.map(({ text }) => text);
   const plan = planScript(
-    scripts.map(({ text }) => text),
+    draft.recipe.scripts,
     { relations: draft.relations, broken: draft.broken, functions, mayExist: (name) => draft.mayBeUnread(name) },
   );
   draft.relations = plan.relations;

@@ -2,10 +2,12 @@ import { basename, dirname, extname, resolve } from 'node:path';
 import { z } from 'zod';
 import { UsageError } from '../../core/common/errors.ts';
 import { orderedEntries } from '../../core/common/ordered-object.ts';
-import { type Mask, maskError, maskOf } from '../../core/common/secrets.ts';
+import { maskError, maskOf } from '../../core/common/secrets.ts';
 import { parseBootstrap } from '../../core/protocol/tcp-transport.ts';
 import { deadLetterTopic } from '../../core/steps/names.ts';
 import { checkFiles } from './check-files.ts';
+import { readLogin } from '../../connect/cluster-keys.ts';
+import { reportingConfig } from './connectors.ts';
 import { topLevelKeys } from './declaration.ts';
 import { Draft } from './draft.ts';
 import { loadFunctions } from './load-functions.ts';
@@ -18,6 +20,7 @@ import { PipelineMistakes } from './mistakes.ts';
 import { orderSteps } from './order.ts';
 import type { DeclaredTopic, Pipeline, PlannedStep } from './pipeline.ts';
 import { readTextFile } from './text-file.ts';
+import { checkPrefixIsRead, prefixScript, withPrefix } from './topic-prefix.ts';
 import { validate } from './validate.ts';
 import type { Environment } from './variables.ts';
 import { YamlFile } from './yaml-file.ts';
@@ -26,6 +29,8 @@ export interface LoadOptions {
   readonly environment: Environment;
   /** Forbids reaching another system. */
   readonly offline: boolean;
+  /** Told of the pipeline's file and of each SQL file, before it is read. */
+  onFile?(path: string): void;
 }
 
 type Keys = { readonly [Key in keyof typeof topLevelKeys]: z.output<(typeof topLevelKeys)[Key]> | undefined };
@@ -48,7 +53,7 @@ function defaultName(file: string): string {
     .slice(0, 80);
 }
 
-function finish(file: string, draft: Draft, keys: Partial<Keys>, mask: Mask = maskOf([])): Pipeline {
+function finish(file: string, draft: Draft, keys: Partial<Keys>, secrets: readonly string[] = []): Pipeline {
   let steps: PlannedStep[] = [];
   try {
     steps = orderSteps(draft.steps);
@@ -64,12 +69,18 @@ function finish(file: string, draft: Draft, keys: Partial<Keys>, mask: Mask = ma
   const isWritten = ({ topic }: DeclaredTopic): boolean => steps.some(({ writes }) => writes.includes(topic));
   return {
     file,
-    name,
-    mask,
+    name: draft.topicPrefix + name,
+    topicPrefix: draft.topicPrefix,
+    threads: keys.threads ?? 1,
+    sessionTimeoutMs: keys.sessionTimeout,
+    standbyReplicas: keys.standbyReplicas,
+    recipe: draft.recipe,
+    secrets,
+    mask: maskOf(secrets),
     dataDirectory: resolve(draft.directory, keys.log?.data ?? `.millrace/${name}`),
-    bootstrap: keys.log?.bootstrap && [keys.log.bootstrap].flat().join(','),
+    connection: {},
     schemaRegistry: keys.schemaRegistry,
-    topics: new Map(Object.entries(keys.topics ?? {})),
+    topics: new Map(Object.entries(keys.topics ?? {}).map(([topic, settings]) => [withPrefix(draft, topic), settings])),
     onError: draft.onError,
     relations: draft.relations,
     functions: draft.functions,
@@ -99,7 +110,7 @@ async function loadYaml(file: string, text: string, options: LoadOptions): Promi
   }
 }
 
-async function readYaml(file: string, yaml: YamlFile, { offline }: LoadOptions): Promise<Pipeline> {
+async function readYaml(file: string, yaml: YamlFile, { offline, onFile }: LoadOptions): Promise<Pipeline> {
   // A value with an unset variable in it would only set off other mistakes.
   yaml.throwIfMistaken();
   const keys = readKeys(yaml);
@@ -107,31 +118,37 @@ async function readYaml(file: string, yaml: YamlFile, { offline }: LoadOptions):
   const entriesOf = (key: 'sources' | 'sinks'): [string, unknown][] =>
     keys[key] ? orderedEntries((yaml.root as Partial<Keys> | undefined)?.[key] ?? {}) : [];
   const draft = new Draft(resolve(dirname(file)), keys.onError ?? 'stop', yaml.mistakes);
-  checkBootstrap(yaml, keys.log?.bootstrap);
-  checkTopicSettings(yaml, new Map(Object.entries(keys.topics ?? {})), keys.log?.bootstrap === undefined);
+  draft.topicPrefix = keys.topicPrefix ?? '';
+  const { bootstrap } = keys.log ?? {};
+  checkBootstrap(yaml, bootstrap);
+  const login = await reportingConfig(yaml, ['log'], () => readLogin(keys.log ?? {}, draft.directory));
+  checkTopicSettings(yaml, new Map(Object.entries(keys.topics ?? {})), bootstrap === undefined);
   for (const [name, value] of entriesOf('sources')) await loadSource(draft, yaml, name, value, offline);
-  const scripts = await readScripts(yaml, dirname(file), keys.sql ?? []);
+  const scripts = await readScripts(yaml, dirname(file), keys.sql ?? [], onFile);
   // With whole definitions missing, every use of their names would be reported too.
   if (!scripts || !keys.sources) yaml.throwIfMistaken();
   const functions = await Promise.all(
     [keys.functions ?? []].flat().map((path) => loadFunctions(draft, path, yaml.locate(['functions']))),
   );
   draft.functions = functions.flatMap((own) => own ?? []);
-  loadScripts(draft, scripts ?? [], draft.functions);
+  const prefixing = draft.topicPrefix ? [prefixScript(draft.topicPrefix, yaml.locate(['topicPrefix']))] : [];
+  loadScripts(draft, [...prefixing, ...(scripts ?? [])], draft.functions);
   for (const [index, job] of [keys.jobs ?? []].flat().entries()) {
     await loadJob(draft, job, yaml.locate(Array.isArray(keys.jobs) ? ['jobs', index] : ['jobs']));
   }
   for (const [name, value] of entriesOf('sinks')) await loadSink(draft, yaml, name, value);
   await checkFiles(draft);
+  checkPrefixIsRead(draft);
   if (draft.mistakes.length === 0 && draft.unreadSources.length === 0) {
-    const name = keys.name ?? defaultName(file);
+    const name = draft.topicPrefix + (keys.name ?? defaultName(file));
     const used = draft.steps.flatMap((step) => [...step.writes, ...step.reads, deadLetterTopic(name, step.name)]);
     checkTopicsAreUsed(yaml, Object.keys(keys.topics ?? {}), [
       ...used,
+      ...Object.keys(keys.topics ?? {}).filter((topic) => withPrefix(draft, topic) !== topic),
       ...draft.declaredTopics.map(({ topic }) => topic),
     ]);
   }
-  return finish(file, draft, keys, yaml.mask);
+  return { ...finish(file, draft, keys, yaml.secrets), connection: { bootstrap, ...login } };
 }
 
 /** Reads a pipeline, a SQL script or a job, and throws PipelineMistakes with all that is wrong in it. It writes nothing. */
@@ -140,6 +157,7 @@ export async function loadPipeline(file: string, options: LoadOptions): Promise<
     const draft = new Draft(resolve(dirname(file)), 'stop', []);
     return finish(file, draft, { name: await loadJob(draft, basename(file), { file }) });
   }
+  options.onFile?.(file);
   const text = await readTextFile(file);
   if (!/\.k?sql$/i.test(file)) return loadYaml(file, text, options);
   const draft = new Draft(resolve(dirname(file)), 'stop', []);

@@ -1,9 +1,14 @@
+import type { LogOptions } from '../../core/client/api.ts';
 import type { FileLocation } from '../../core/common/errors.ts';
 import type { Mask } from '../../core/common/secrets.ts';
 import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
 import type { Relation } from '../../core/schema/types.ts';
 import type { ErrorPolicy, Step, StepContext, StepKind, TopicSettings } from '../../core/steps/step.ts';
 import type { SqlFunction } from '../../sql/functions/declaration.ts';
+import type { Recipe } from './recipe.ts';
+
+/** With no `bootstrap`, the log is the embedded one. */
+export type Connection = Omit<LogOptions, 'data' | 'properties' | 'logger'>;
 
 /** What only a source or sink has. */
 export interface PlannedConnector {
@@ -41,9 +46,16 @@ export interface DeclaredTopic {
 /** A pipeline that has passed every check that needs no log. */
 export interface Pipeline {
   readonly file: string;
+  /** With the prefix. */
   readonly name: string;
+  readonly topicPrefix: string;
+  readonly threads: number;
+  readonly sessionTimeoutMs: number | undefined;
+  readonly standbyReplicas: number | undefined;
+  readonly recipe: Recipe;
+  readonly secrets: readonly string[];
   readonly dataDirectory: string;
-  readonly bootstrap: string | undefined;
+  readonly connection: Connection;
   readonly schemaRegistry?: RemoteOptions | undefined;
   /** Hides the pipeline's secrets in a text. */
   readonly mask: Mask;

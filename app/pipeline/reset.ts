@@ -1,4 +1,3 @@
-import { rm } from 'node:fs/promises';
 import type { LogClient } from '../../core/client/log-client.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
@@ -6,6 +5,7 @@ import { groupIdOf, isInternalTopicOf, progressTopic, resetMarkerTopic } from '.
 import { retireDeadLetters } from './destroy.ts';
 import { feeds } from './order.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
+import { removeState } from './state-directories.ts';
 import { contextOf, type Workspace } from './workspace.ts';
 
 export function findStep(pipeline: Pipeline, name: string): PlannedStep {
@@ -75,7 +75,7 @@ export async function resetStep(
     const [described] = await admin.describeGroups([group]);
     if (described?.members.length) await admin.removeGroupMembers(group);
     await admin.deleteGroups([group], { ifExists: true });
-    await rm(context.stateDirectory, { recursive: true, force: true });
+    await removeState(context.stateDirectory);
     const internal = topics.filter((topic) => isInternalTopicOf(pipeline.name, step.name, topic));
     await admin.deleteTopics([...step.writes, ...internal, progressTopic(pipeline.name, step.name)], {
       ifExists: true,

@@ -1,10 +1,12 @@
 import { type StepStatus, Supervisor } from '../../connect/runtime/supervisor.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
-import type { RunMode, StepCounters, StepKind, TopicSettings } from '../../core/steps/step.ts';
+import type { RunMode, Step, StepContext, StepCounters, StepKind, TopicSettings } from '../../core/steps/step.ts';
 import { ensureTopics } from '../../core/steps/topics.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
 import { refuseUnfinishedReset } from './reset.ts';
-import { contextOf, type Workspace } from './workspace.ts';
+import { Thread } from './threads/thread.ts';
+import { ThreadedStep } from './threads/threaded-step.ts';
+import { contextOf, dismissEarlierSelves, type Workspace } from './workspace.ts';
 
 export interface StepReport {
   readonly name: string;
@@ -22,6 +24,7 @@ export interface StartedStep {
 export interface RunOptions {
   /** The steps that first take their dead letters again. */
   readonly replaying?: readonly string[];
+  readonly advertisedUrl?: StepContext['advertisedUrl'];
   onStatus?(status: StepStatus): void;
 }
 
@@ -30,6 +33,7 @@ export class PipelineRun {
   readonly #pipeline: Pipeline;
   readonly #workspace: Workspace;
   readonly #started: StartedStep[];
+  #threads: readonly Thread[] | undefined;
   #beganMs: number | undefined;
 
   constructor(pipeline: Pipeline, workspace: Workspace, mode: RunMode, options: RunOptions = {}) {
@@ -38,9 +42,12 @@ export class PipelineRun {
     this.#started = pipeline.steps.map((planned) => {
       const context = {
         ...contextOf(pipeline, workspace, planned, mode),
+        advertisedUrl: options.advertisedUrl,
         replays: options.replaying?.includes(planned.name),
       };
-      return { planned, step: new Supervisor({ context, create: planned.create, onStatus: options.onStatus }) };
+      const isThreaded = pipeline.threads > 1 && (planned.kind === 'query' || planned.kind === 'job');
+      const create = isThreaded ? (each: StepContext): Step => this.#threadedStep(each) : planned.create;
+      return { planned, step: new Supervisor({ context, create, onStatus: options.onStatus }) };
     });
   }
 
@@ -70,13 +77,20 @@ export class PipelineRun {
       await this.#runAll(signal);
     } finally {
       await Promise.allSettled(this.#started.map(({ step }) => step.end()));
+      await Promise.all(this.#threads?.map((thread) => thread.end()) ?? []);
     }
+  }
+
+  #threadedStep(context: StepContext): Step {
+    this.#threads ??= Array.from({ length: this.#pipeline.threads }, () => new Thread(this.#pipeline, this.#workspace));
+    return new ThreadedStep(context, this.#threads);
   }
 
   async #start(signal: AbortSignal): Promise<void> {
     const pipeline = this.#pipeline;
     const { log } = this.#workspace;
     await refuseUnfinishedReset(pipeline, log);
+    await dismissEarlierSelves(pipeline, this.#workspace);
     const topicSettings = (topic: string): TopicSettings | undefined => pipeline.topics.get(topic);
     await ensureTopics({ log, topicSettings }, pipeline.declaredTopics);
     for (const { planned, step } of this.#started) await blame(planned, () => step.start(signal));

@@ -2,6 +2,8 @@
 import type { ResolveFnOutput, ResolveHook, ResolveHookContext } from 'node:module';
 
 const PACKAGE_PREFIX = 'millrace-package:';
+/** Node keeps a module for each URL, so a file is read anew only under another value of this parameter. */
+export const EDITION = 'millrace-edition';
 
 export async function resolve(
   specifier: string,
@@ -17,6 +19,12 @@ export async function resolve(
   // Users' code gets the Millrace that is running, whether or not another is installed beside it.
   if (/^millrace(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url });
   const resolved = await next(specifier, context);
+  const edition = /^\.\.?\//.test(specifier) && new URL(context.parentURL ?? 'file:').searchParams.get(EDITION);
+  if (edition) {
+    const url = new URL(resolved.url);
+    url.searchParams.set(EDITION, edition);
+    resolved.url = url.href;
+  }
   // Outside an ES package tsx would make CommonJS of it, whose `require` does not come through here.
   return /^file:[^?]*\.ts(\?|$)/.test(resolved.url) ? { ...resolved, format: 'module' } : resolved;
 }

@@ -1,13 +1,19 @@
 // Loads users' code: connectors, transforms and jobs.
 import { register } from 'node:module';
 import { extname, isAbsolute, join, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { EDITION } from './user-module-hooks.ts';
 
 let registered: Promise<void> | undefined;
+let edition = 0;
+let onOwnFile: ((path: string) => void) | undefined;
 
 /** With no namespace, which would give users' code its own copy of our classes and break `instanceof`. */
 async function registerLoaders(): Promise<void> {
-  (await import('tsx/esm/api')).register({ tsconfig: false });
+  const onImport = (url: string): void => {
+    if (url.startsWith('file:') && new URL(url).searchParams.has(EDITION)) onOwnFile?.(fileURLToPath(url));
+  };
+  (await import('tsx/esm/api')).register({ tsconfig: false, ...(onOwnFile && { onImport }) });
   register(`./user-module-hooks${extname(import.meta.url)}`, import.meta.url);
 }
 
@@ -15,11 +21,21 @@ export function isFileSpecifier(specifier: string): boolean {
   return /^\.\.?[/\\]/.test(specifier) || isAbsolute(specifier);
 }
 
+/** Later imports read the user's own files anew, and tell of each. Packages stay as they were first loaded. */
+export function reloadUserModules(onFile: (path: string) => void): void {
+  edition++;
+  onOwnFile = onFile;
+}
+
 /** Imports a TypeScript or JavaScript file, or a package, as a file in the directory would. */
 export async function importUserModule(specifier: string, directory: string): Promise<Record<string, unknown>> {
   registered ??= registerLoaders();
   await registered;
-  if (isFileSpecifier(specifier)) return import(pathToFileURL(resolve(directory, specifier)).href);
+  if (isFileSpecifier(specifier)) {
+    const path = resolve(directory, specifier);
+    onOwnFile?.(path);
+    return import(pathToFileURL(path).href + (edition > 0 ? `?${EDITION}=${edition}` : ''));
+  }
   const parentURL = pathToFileURL(join(directory, 'pipeline')).href;
   return import(`millrace-package:${encodeURIComponent(JSON.stringify({ specifier, parentURL }))}`);
 }

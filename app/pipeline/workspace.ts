@@ -4,13 +4,18 @@ import type { ConfigValues } from '../../core/client/admin-api.ts';
 import type { LogClient } from '../../core/client/log-client.ts';
 import type { Logger } from '../../core/common/logger.ts';
 import { openLogClient } from '../../core/open-log.ts';
+import { groupIdOf } from '../../core/steps/names.ts';
 import type { RunMode, StepContext } from '../../core/steps/step.ts';
 import { claimInstance } from './instance.ts';
-import type { Pipeline, PlannedStep } from './pipeline.ts';
+import type { Connection, Pipeline, PlannedStep } from './pipeline.ts';
+
+/** No other instance waits to take over, and a busy thread must not lose its place. */
+const EMBEDDED_SESSION_TIMEOUT_MS = 45_000;
 
 export interface LogFlags {
   readonly data?: string;
   readonly bootstrapServer?: string;
+  readonly commandConfig?: string;
 }
 
 /** The log and the locked folder in which a pipeline runs. */
@@ -18,26 +23,34 @@ export interface Workspace {
   readonly log: LogClient;
   /** Only for the embedded log. */
   readonly broker?: Broker | undefined;
+  readonly connection: Connection;
   readonly directory: string;
   readonly instanceId: string;
   close(): Promise<void>;
 }
 
+/** The flags win over the file of client properties, and that over the pipeline's keys. */
+export async function connectionOf(flags: LogFlags, keys: Connection = {}): Promise<Connection> {
+  const { commandConfig, bootstrapServer } = flags;
+  const given = commandConfig && (await (await import('../cli/kafka/client-properties.ts')).readCommandConfig(commandConfig));
+  return { ...keys, ...given, ...(bootstrapServer !== undefined && { bootstrap: bootstrapServer }) };
+}
+
+/** `properties` are for an embedded broker. */
 export async function openWorkspace(
-  pipeline: Pipeline,
+  pipeline: Pick<Pipeline, 'name' | 'dataDirectory' | 'connection'>,
   flags: LogFlags,
   { logger, properties }: { readonly logger: Logger; readonly properties?: ConfigValues },
 ): Promise<Workspace> {
   const directory = resolve(flags.data ?? pipeline.dataDirectory);
-  const bootstrap = flags.bootstrapServer ?? pipeline.bootstrap;
-  const clientId = `millrace-${pipeline.name}`;
-  if (bootstrap === undefined) {
-    const log = await openLogClient({ data: directory, properties, logger, clientId });
-    return { log, broker: log.broker, directory, instanceId: 'local', close: log.close };
+  const connection = { clientId: `millrace-${pipeline.name}`, ...(await connectionOf(flags, pipeline.connection)) };
+  if (connection.bootstrap === undefined) {
+    const log = await openLogClient({ ...connection, data: directory, properties, logger });
+    return { log, broker: log.broker, connection, directory, instanceId: 'local', close: log.close };
   }
-  const log = await openLogClient({ bootstrap, logger, clientId });
+  const log = await openLogClient({ ...connection, logger });
   const { instanceId, release } = await claimInstance(directory);
-  return { log, directory, instanceId, close: (): Promise<void> => log.close().finally(release) };
+  return { log, connection, directory, instanceId, close: (): Promise<void> => log.close().finally(release) };
 }
 
 export function contextOf(pipeline: Pipeline, workspace: Workspace, step: PlannedStep, mode: RunMode): StepContext {
@@ -53,7 +66,18 @@ export function contextOf(pipeline: Pipeline, workspace: Workspace, step: Planne
     mask: pipeline.mask,
     stateDirectory: join(workspace.directory, 'state', pipeline.name, name),
     instanceId: workspace.instanceId,
+    sessionTimeoutMs: pipeline.sessionTimeoutMs ?? (workspace.broker && EMBEDDED_SESSION_TIMEOUT_MS),
+    standbyReplicas: pipeline.standbyReplicas,
     topicSettings: (topic) => pipeline.topics.get(topic),
     writersOf: (topic) => pipeline.steps.filter(({ writes }) => writes.includes(topic)),
   };
+}
+
+/** The folder's lock proves that this instance's earlier threads are dead, so no group need wait out their sessions. */
+export async function dismissEarlierSelves({ name, steps }: Pipeline, { log, instanceId }: Workspace): Promise<void> {
+  const graphs = steps.filter(({ kind }) => kind === 'query' || kind === 'job');
+  for (const { groupId, members } of await log.admin.describeGroups(graphs.map((step) => groupIdOf(name, step.name)))) {
+    const dead = members.filter(({ groupInstanceId }) => groupInstanceId?.startsWith(`${instanceId}-`));
+    if (dead.length > 0) await log.admin.removeGroupMembers(groupId, dead.map(({ memberId }) => memberId));
+  }
 }

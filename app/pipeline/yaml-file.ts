@@ -40,6 +40,7 @@ export class YamlFile {
   readonly mistakes: UsageError[] = [];
   readonly root: unknown;
   /** Hides the passwords that the file and its variables hold. */
+  readonly secrets: readonly string[];
   readonly mask: Mask;
   readonly #text: string;
   readonly #lines: LineCounter = new LineCounter();
@@ -70,7 +71,8 @@ export class YamlFile {
     });
     this.root = this.#convert(this.#document.contents, []);
     const named = Object.entries(environment).filter(([name]) => isSecretName(name) && text.includes(`\${${name}`));
-    this.mask = maskOf([...secretsIn(this.root), ...named.map(([, value]) => value ?? '')]);
+    this.secrets = [...secretsIn(this.root), ...named.map(([, value]) => value ?? '')];
+    this.mask = maskOf(this.secrets);
   }
 
   /** Where the value at the path stands, or else its nearest ancestor's key. */

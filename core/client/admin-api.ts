@@ -175,7 +175,8 @@ export interface Admin {
   alterPartitionReassignments(targets: readonly ReassignmentTarget[]): Promise<void>;
   /** Those under way. Default: of every partition. */
   listPartitionReassignments(partitions?: readonly TopicPartition[]): Promise<Reassignment[]>;
-  listTransactions(): Promise<TransactionListing[]>;
+  /** `states` are Kafka's, such as `Ongoing`. Default: all. */
+  listTransactions(options?: { readonly states?: readonly string[] }): Promise<TransactionListing[]>;
   describeTransactions(transactionalIds: readonly string[]): Promise<TransactionDescription[]>;
   describeProducers(partitions: readonly TopicPartition[]): Promise<ProducerDescription[]>;
 }

@@ -31,7 +31,7 @@ export function secretsIn(value: unknown, name: string = ''): string[] {
     return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, Array.isArray(value) ? name : key));
   }
   if (typeof value !== 'string') return [];
-  if (isSecretName(name)) return [value];
+  if (isSecretName(name) || value.includes('PRIVATE KEY-----')) return [value];
   const inside = [...value.matchAll(URL_PASSWORD), ...value.matchAll(PARAMETER_PASSWORD)];
   return inside.flatMap(([, , password = '']) => [password, decoded(password)]);
 }

@@ -1,10 +1,11 @@
 import { messageOf } from '../common/errors.ts';
 import { disconnected } from './disconnected.ts';
-import type { Address, Call, Channel, Dispatcher, Session, Transport } from './transport.ts';
+import type { Address, Call, Channel, Dispatcher, Peer, Session, Transport } from './transport.ts';
 import type { Fields, ReadStruct, WrittenStruct } from './wire/fields.ts';
 
 export const IN_PROCESS_HOST = 'in-process';
 const ADDRESS: Address = { host: IN_PROCESS_HOST, port: 0 };
+export const IN_PROCESS_PEER: Peer = { host: IN_PROCESS_HOST, advertised: ADDRESS };
 
 class InProcessChannel implements Channel {
   readonly #session: Session;
@@ -63,6 +64,6 @@ export function inProcessTransport(dispatcher: Dispatcher): Transport {
   return {
     bootstrap: [ADDRESS],
     connect: (_address: Address, clientId: string): Channel =>
-      new InProcessChannel(dispatcher.openSession({ host: IN_PROCESS_HOST, advertised: ADDRESS }), clientId),
+      new InProcessChannel(dispatcher.openSession(IN_PROCESS_PEER), clientId),
   };
 }

@@ -1,6 +1,5 @@
 // The SQL server as `millrace serve` and `millrace run` set it up.
-import { join, resolve } from 'node:path';
-import type { OpenedLog } from '../../../core/open-log.ts';
+import { join } from 'node:path';
 import type { ConnectService } from '../../http/connect/host.ts';
 import { SqlServer } from '../../http/ksqldb/sql-server.ts';
 import type { Pipeline } from '../../pipeline/pipeline.ts';
@@ -10,13 +9,13 @@ import { connectorsOf } from './connectors.ts';
 /** Stored queries are found by it, so it never changes. */
 const SERVER_NAME = '_millrace';
 
-export function sqlServerAlone(log: OpenedLog, folder: string, connect: ConnectService): SqlServer {
-  return new SqlServer(log, SERVER_NAME, async () => ({
-    // The embedded broker has locked the folder already.
-    ...(log.broker
-      ? { instanceId: 'local' }
-      : await (await import('../../pipeline/instance.ts')).claimInstance(folder)),
-    stateDirectory: resolve(folder, 'state', SERVER_NAME),
+type AdvertisedUrl = () => string | undefined;
+
+export function sqlServerAlone({ log, directory, instanceId }: Workspace, topicPrefix: string, connect: ConnectService, advertisedUrl: AdvertisedUrl): SqlServer {
+  const name = topicPrefix + SERVER_NAME;
+  return new SqlServer(log, name, () => ({
+    ...{ instanceId, advertisedUrl, topicPrefix },
+    stateDirectory: join(directory, 'state', name),
     onError: 'stop',
     relations: [],
     topicSettings: () => undefined,
@@ -25,9 +24,10 @@ export function sqlServerAlone(log: OpenedLog, folder: string, connect: ConnectS
   }));
 }
 
-export function sqlServerBeside(pipeline: Pipeline, workspace: Workspace, connect: ConnectService): SqlServer {
+export function sqlServerBeside(pipeline: Pipeline, workspace: Workspace, connect: ConnectService, advertisedUrl: AdvertisedUrl): SqlServer {
+  const { topicPrefix, sessionTimeoutMs, standbyReplicas } = pipeline;
   return new SqlServer(workspace.log, pipeline.name, () => ({
-    instanceId: workspace.instanceId,
+    ...{ instanceId: workspace.instanceId, advertisedUrl, topicPrefix, sessionTimeoutMs, standbyReplicas },
     // No step has a dot in its name.
     stateDirectory: join(workspace.directory, 'state', pipeline.name, '.sql'),
     onError: pipeline.onError,

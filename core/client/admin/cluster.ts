@@ -41,10 +41,10 @@ export function clusterAdmin(
       return { clusterId, controllerId, brokers: described };
     },
 
-    listTransactions: () =>
+    listTransactions: ({ states } = {}) =>
       askEveryBroker(
         router,
-        async (connection) => check(await connection.send(ListTransactions, {}), 'Listing transactions').transactions,
+        async (connection) => check(await connection.send(ListTransactions, { states }), 'Listing transactions').transactions,
       ),
 
     describeTransactions: (transactionalIds) => Promise.all(transactionalIds.map(describeTransaction)),

@@ -71,7 +71,7 @@ export class Transactions implements IdentitySource {
       this.#started = true;
       const topics = byTopic(partitions, ({ partition }) => partition);
       await this.#ask(async (connection) => {
-        const response = await connection.send(AddPartitionsToTxn, { ...producer, topics });
+        const response = await connection.send(AddPartitionsToTxn, { ...producer, topics }, { maxVersion: 3 });
         checkPartitions(response.topics, 'Starting a transaction in');
       });
       for (const partition of partitions) this.#added.add(partitionName(partition));
