@@ -20,21 +20,36 @@ export interface LoginKeys {
 const text = z.string().min(1);
 const pem = text.optional();
 
-export const loginKeys: { ssl: z.ZodOptional<z.ZodType<boolean | SslKeys>>; sasl: z.ZodOptional<z.ZodType<SaslOptions>> } = {
+export const loginKeys: {
+  ssl: z.ZodOptional<z.ZodType<boolean | SslKeys>>;
+  sasl: z.ZodOptional<z.ZodType<SaslOptions>>;
+} = {
   ssl: z
     .union([
       z.boolean(),
-      z.strictObject({ ca: pem, cert: pem, key: pem, passphrase: text.optional(), verifyHostname: z.boolean().optional() }),
+      z.strictObject({
+        ca: pem,
+        cert: pem,
+        key: pem,
+        passphrase: text.optional(),
+        verifyHostname: z.boolean().optional(),
+      }),
     ])
     .optional()
     .describe('`true`, or `ca`, `cert` and `key` (PEM files, or their text), `passphrase` and `verifyHostname`.'),
   sasl: z
     .discriminatedUnion('mechanism', [
-      z.strictObject({ mechanism: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']), username: text, password: text }),
+      z.strictObject({
+        mechanism: z.enum(['PLAIN', 'SCRAM-SHA-256', 'SCRAM-SHA-512']),
+        username: text,
+        password: text,
+      }),
       z.strictObject({ mechanism: z.literal('OAUTHBEARER'), token: text, extensions: z.record(text, text).optional() }),
     ])
     .optional()
-    .describe('`mechanism` (PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512), `username` and `password`; or OAUTHBEARER and `token`.'),
+    .describe(
+      '`mechanism` (PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512), `username` and `password`; or OAUTHBEARER and `token`.',
+    ),
 };
 
 export function isPemText(value: string): boolean {

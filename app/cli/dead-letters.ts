@@ -36,7 +36,9 @@ function shown(name: string, span: ByteSpan | null): Record<string, string | nul
 export async function list(file: string, flags: DeadLetterFlags): Promise<void> {
   const [pipeline, steps] = await loadSteps(file, flags);
   // A reader of a cluster needs no state, so it must not wait for the folder that a running pipeline has locked.
-  const data = (await connectionOf(flags, pipeline.connection)).bootstrap ? await mkdtemp(join(tmpdir(), 'millrace-')) : undefined;
+  const data = (await connectionOf(flags, pipeline.connection)).bootstrap
+    ? await mkdtemp(join(tmpdir(), 'millrace-'))
+    : undefined;
   let workspace: Workspace | undefined;
   let count = 0;
   try {

@@ -48,7 +48,9 @@ export function addPipelineCommands(program: Command): void {
     .option('--finish', 'with --once: also close every open window')
     .option('--server-config <file>', 'server.properties of the embedded broker')
     .option('--override <key=value...>', 'set a property of the embedded broker')
-    .addOption(new Option('--watch', 'reload the pipeline when it is edited, unless the edit is wrong').conflicts('once'))
+    .addOption(
+      new Option('--watch', 'reload the pipeline when it is edited, unless the edit is wrong').conflicts('once'),
+    )
     .action(async (file, flags) => (await import('./run.ts')).run(file, flags));
 
   program

@@ -22,13 +22,28 @@ export interface RunFlags extends BrokerFlags, ConnectFlags, LogFormatFlags {
 
 const PROGRESS_INTERVAL_MS = 250;
 
-async function servicesBeside(pipeline: Pipeline, workspace: Workspace, running: PipelineRun, flags: RunFlags): Promise<Services> {
+async function servicesBeside(
+  pipeline: Pipeline,
+  workspace: Workspace,
+  running: PipelineRun,
+  flags: RunFlags,
+): Promise<Services> {
   const [{ Services }, { sqlServerBeside }] = await Promise.all([import('./services.ts'), import('./sql/servers.ts')]);
   const { log, broker, directory, instanceId } = workspace;
   const { name, topicPrefix, schemaRegistry, sessionTimeoutMs } = pipeline;
   return new Services(
     {
-      ...{ log, broker, directory, instanceId, schemaRegistry, sessionTimeoutMs, topicPrefix, pipeline: name, steps: running.steps },
+      ...{
+        log,
+        broker,
+        directory,
+        instanceId,
+        schemaRegistry,
+        sessionTimeoutMs,
+        topicPrefix,
+        pipeline: name,
+        steps: running.steps,
+      },
       current: () => ({ pipeline, running }),
       sqlServer: (connect, advertisedUrl) => sqlServerBeside(pipeline, workspace, connect, advertisedUrl),
     },
@@ -65,7 +80,13 @@ async function runVersion(
 }
 
 /** Whether an edit fits the stored state shows only when it starts, so the last version that did is kept to go back to. */
-async function runWatched(first: Pipeline, watcher: PipelineWatcher, workspace: Workspace, flags: RunFlags, signal: AbortSignal): Promise<void> {
+async function runWatched(
+  first: Pipeline,
+  watcher: PipelineWatcher,
+  workspace: Workspace,
+  flags: RunFlags,
+  signal: AbortSignal,
+): Promise<void> {
   let { httpPort } = flags;
   let lastStarted: Pipeline | undefined;
   const onWrong = (error: unknown): void => {

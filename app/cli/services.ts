@@ -11,7 +11,9 @@ import { type ConnectFlags, surroundingsOf } from './connect-flags.ts';
 import { listenForHttp } from './http.ts';
 import type { ListenerFlags } from './listeners.ts';
 
-export interface ServicesSetup extends Pick<ConnectHost, 'pipeline' | 'instanceId' | 'steps'>, Pick<Observed, 'current'> {
+export interface ServicesSetup
+  extends Pick<ConnectHost, 'pipeline' | 'instanceId' | 'steps'>,
+    Pick<Observed, 'current'> {
   readonly log: LogClient;
   readonly broker: Broker | undefined;
   readonly directory: string;
@@ -34,7 +36,14 @@ export class Services {
     this.#setup = setup;
     this.#connect = connectService({ ...host, ...surroundingsOf(flags), dataDirectory: directory });
     this.#sql = sqlServer(this.#connect, () => this.http?.url);
-    this.#operations = operationsOf({ log: setup.log, broker, directory, current, connect: this.#connect, sql: this.#sql });
+    this.#operations = operationsOf({
+      log: setup.log,
+      broker,
+      directory,
+      current,
+      connect: this.#connect,
+      sql: this.#sql,
+    });
   }
 
   async listen(flags: ListenerFlags): Promise<void> {

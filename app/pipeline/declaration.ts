@@ -3,8 +3,8 @@
 import { z } from 'zod';
 import { loginKeys } from '../../connect/cluster-keys.ts';
 import { parseDuration } from '../../core/common/duration.ts';
-import { formatKeys, schemaRegistryKey } from './load-formats.ts';
 import { MAX_PARTITIONS, MAX_STANDBY_REPLICAS, MAX_TASKS, MAX_THREADS, TOPIC_PREFIX } from './limits.ts';
+import { formatKeys, schemaRegistryKey } from './load-formats.ts';
 
 /** Names become parts of topic names, in which a dot separates them. */
 export const plainName: z.ZodString = z

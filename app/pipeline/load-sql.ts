@@ -51,10 +51,12 @@ export async function readScripts(
 export function loadScripts(draft: Draft, scripts: readonly Script[], functions?: readonly SqlFunction[]): void {
   draft.recipe.relations = draft.relations;
   draft.recipe.scripts = scripts.map(({ text }) => text);
-  const plan = planScript(
-    draft.recipe.scripts,
-    { relations: draft.relations, broken: draft.broken, functions, mayExist: (name) => draft.mayBeUnread(name) },
-  );
+  const plan = planScript(draft.recipe.scripts, {
+    relations: draft.relations,
+    broken: draft.broken,
+    functions,
+    mayExist: (name) => draft.mayBeUnread(name),
+  });
   draft.relations = plan.relations;
   draft.broken = plan.broken;
   for (const { script, offset, error } of plan.mistakes) {

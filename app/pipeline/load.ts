@@ -1,12 +1,12 @@
 import { basename, dirname, extname, resolve } from 'node:path';
 import { z } from 'zod';
+import { readLogin } from '../../connect/cluster-keys.ts';
 import { UsageError } from '../../core/common/errors.ts';
 import { orderedEntries } from '../../core/common/ordered-object.ts';
 import { maskError, maskOf } from '../../core/common/secrets.ts';
 import { parseBootstrap } from '../../core/protocol/tcp-transport.ts';
 import { deadLetterTopic } from '../../core/steps/names.ts';
 import { checkFiles } from './check-files.ts';
-import { readLogin } from '../../connect/cluster-keys.ts';
 import { reportingConfig } from './connectors.ts';
 import { topLevelKeys } from './declaration.ts';
 import { Draft } from './draft.ts';

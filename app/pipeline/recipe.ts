@@ -21,7 +21,11 @@ export async function stepsOfRecipe(recipe: Recipe): Promise<PlannedStep[]> {
   draft.relations = recipe.relations;
   const functions = await Promise.all(recipe.functionFiles.map((file) => loadFunctions(draft, file, { file })));
   const scripts = recipe.scripts.map((text) => scriptOf('sql', text));
-  loadScripts(draft, scripts, functions.flatMap((own) => own ?? []));
+  loadScripts(
+    draft,
+    scripts,
+    functions.flatMap((own) => own ?? []),
+  );
   for (const file of recipe.jobFiles) await loadJob(draft, file, { file });
   const [cause] = draft.mistakes;
   if (cause) throw new MillraceError('THREAD_FAILED', { message: cause.message, cause });

@@ -39,7 +39,11 @@ export class PipelineWatcher {
   }
 
   /** Waits for an edit with no mistake in it. Gives nothing once the signal aborts. */
-  async nextEdit(first: Pipeline, signal: AbortSignal, onWrong: (error: unknown) => void): Promise<Pipeline | undefined> {
+  async nextEdit(
+    first: Pipeline,
+    signal: AbortSignal,
+    onWrong: (error: unknown) => void,
+  ): Promise<Pipeline | undefined> {
     for (;;) {
       await delay(systemClock, Number.POSITIVE_INFINITY, AbortSignal.any([signal, this.#change.signal]));
       if (signal.aborted) return undefined;

@@ -32,7 +32,8 @@ export interface Workspace {
 /** The flags win over the file of client properties, and that over the pipeline's keys. */
 export async function connectionOf(flags: LogFlags, keys: Connection = {}): Promise<Connection> {
   const { commandConfig, bootstrapServer } = flags;
-  const given = commandConfig && (await (await import('../cli/kafka/client-properties.ts')).readCommandConfig(commandConfig));
+  const given =
+    commandConfig && (await (await import('../cli/kafka/client-properties.ts')).readCommandConfig(commandConfig));
   return { ...keys, ...given, ...(bootstrapServer !== undefined && { bootstrap: bootstrapServer }) };
 }
 
@@ -78,6 +79,10 @@ export async function dismissEarlierSelves({ name, steps }: Pipeline, { log, ins
   const graphs = steps.filter(({ kind }) => kind === 'query' || kind === 'job');
   for (const { groupId, members } of await log.admin.describeGroups(graphs.map((step) => groupIdOf(name, step.name)))) {
     const dead = members.filter(({ groupInstanceId }) => groupInstanceId?.startsWith(`${instanceId}-`));
-    if (dead.length > 0) await log.admin.removeGroupMembers(groupId, dead.map(({ memberId }) => memberId));
+    if (dead.length > 0)
+      await log.admin.removeGroupMembers(
+        groupId,
+        dead.map(({ memberId }) => memberId),
+      );
   }
 }

@@ -63,7 +63,11 @@ class PortChannel implements Channel {
     await this.#ask(call);
   }
 
-  #ask<Sent extends Fields, Answer extends Fields>({ api, version, request }: Call<Sent, Answer>): Promise<ArrayBuffer> {
+  #ask<Sent extends Fields, Answer extends Fields>({
+    api,
+    version,
+    request,
+  }: Call<Sent, Answer>): Promise<ArrayBuffer> {
     return new Promise((resolve, reject) => {
       if (this.#failure) return reject(this.#failure);
       const body = encoded((writer) => api.request.at(version).write(writer, request));

@@ -11,7 +11,12 @@ const SERVER_NAME = '_millrace';
 
 type AdvertisedUrl = () => string | undefined;
 
-export function sqlServerAlone({ log, directory, instanceId }: Workspace, topicPrefix: string, connect: ConnectService, advertisedUrl: AdvertisedUrl): SqlServer {
+export function sqlServerAlone(
+  { log, directory, instanceId }: Workspace,
+  topicPrefix: string,
+  connect: ConnectService,
+  advertisedUrl: AdvertisedUrl,
+): SqlServer {
   const name = topicPrefix + SERVER_NAME;
   return new SqlServer(log, name, () => ({
     ...{ instanceId, advertisedUrl, topicPrefix },
@@ -24,7 +29,12 @@ export function sqlServerAlone({ log, directory, instanceId }: Workspace, topicP
   }));
 }
 
-export function sqlServerBeside(pipeline: Pipeline, workspace: Workspace, connect: ConnectService, advertisedUrl: AdvertisedUrl): SqlServer {
+export function sqlServerBeside(
+  pipeline: Pipeline,
+  workspace: Workspace,
+  connect: ConnectService,
+  advertisedUrl: AdvertisedUrl,
+): SqlServer {
   const { topicPrefix, sessionTimeoutMs, standbyReplicas } = pipeline;
   return new SqlServer(workspace.log, pipeline.name, () => ({
     ...{ instanceId: workspace.instanceId, advertisedUrl, topicPrefix, sessionTimeoutMs, standbyReplicas },

@@ -17,8 +17,7 @@ export interface ThreadSetup extends Pick<Pipeline, 'recipe' | 'secrets' | 'topi
 export type PlainContext = Omit<StepContext, 'log' | 'mask' | 'topicSettings' | 'writersOf' | 'advertisedUrl'>;
 
 export type Order =
-  | { readonly action: 'start'; readonly context: PlainContext }
-  | { readonly action: 'run' | 'stop' | 'close' };
+  { readonly action: 'start'; readonly context: PlainContext } | { readonly action: 'run' | 'stop' | 'close' };
 
 export type Command = Order & { readonly id: number; readonly step: string };
 

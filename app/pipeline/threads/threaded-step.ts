@@ -31,7 +31,14 @@ export class ThreadedStep implements Step {
   }
 
   start(): Promise<void> {
-    const { log: _log, mask: _mask, topicSettings: _settings, writersOf: _writers, advertisedUrl: _url, ...plain } = this.#context;
+    const {
+      log: _log,
+      mask: _mask,
+      topicSettings: _settings,
+      writersOf: _writers,
+      advertisedUrl: _url,
+      ...plain
+    } = this.#context;
     // The first thread is the instance that runs with no threads, so a change of their number keeps its state.
     const contextOf = (index: number): PlainContext => ({
       ...plain,
@@ -40,7 +47,9 @@ export class ThreadedStep implements Step {
         stateDirectory: threadDirectory(plain.stateDirectory, index + 1),
       }),
     });
-    return all(this.#threads.map((thread, index) => thread.ask(plain.name, { action: 'start', context: contextOf(index) })));
+    return all(
+      this.#threads.map((thread, index) => thread.ask(plain.name, { action: 'start', context: contextOf(index) })),
+    );
   }
 
   async run(signal: AbortSignal): Promise<void> {

@@ -1,11 +1,11 @@
 // The entry of a worker thread. It is one more instance of each query and job.
 import { parentPort, workerData } from 'node:worker_threads';
+import { createClient } from '../../../core/client/client.ts';
+import { clientSettingsOf, connectToCluster } from '../../../core/client/cluster/connect.ts';
 import type { LogClient } from '../../../core/client/log-client.ts';
 import { present } from '../../../core/common/errors.ts';
 import type { LogFields, Logger } from '../../../core/common/logger.ts';
 import { maskOf } from '../../../core/common/secrets.ts';
-import { createClient } from '../../../core/client/client.ts';
-import { clientSettingsOf, connectToCluster } from '../../../core/client/cluster/connect.ts';
 import { portTransport } from '../../../core/protocol/port-transport.ts';
 import type { Step } from '../../../core/steps/step.ts';
 import { stepsOfRecipe } from '../recipe.ts';
@@ -39,7 +39,10 @@ const log: LogClient = setup.port
   : await connectToCluster(present(setup.connection.bootstrap, 'cluster'), { ...setup.connection, logger });
 
 async function start(context: PlainContext): Promise<void> {
-  const step = await present(planned.find(({ name }) => name === context.name), `step ${context.name}`).create({
+  const step = await present(
+    planned.find(({ name }) => name === context.name),
+    `step ${context.name}`,
+  ).create({
     ...context,
     log,
     mask: maskOf(setup.secrets),

@@ -44,7 +44,8 @@ export function clusterAdmin(
     listTransactions: ({ states } = {}) =>
       askEveryBroker(
         router,
-        async (connection) => check(await connection.send(ListTransactions, { states }), 'Listing transactions').transactions,
+        async (connection) =>
+          check(await connection.send(ListTransactions, { states }), 'Listing transactions').transactions,
       ),
 
     describeTransactions: (transactionalIds) => Promise.all(transactionalIds.map(describeTransaction)),

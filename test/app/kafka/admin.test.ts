@@ -34,7 +34,7 @@ test.each([
   ['consumer-groups --delete --group a --dry-run', 'It goes with --reset-offsets'],
   ['configs --alter --topic a --add-config cleanup.policy=compact,delete', 'square brackets'],
   ['console-producer --topic a --producer-property security.protocol=SASL_SSL', 'sasl.mechanism'],
-  ['console-consumer --topic a --consumer-property ssl.truststore.location=x', 'TLS or SASL'],
+  ['console-consumer --topic a --consumer-property ssl.truststore.location=x', 'security.protocol is not'],
   ['console-consumer --topic a --formatter kafka.coordinator.group.GroupMetadataManager', 'single quotes'],
 ])('%s is a wrong call', async (call, message) => {
   expect(await run(call)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining(message) });
