@@ -1,0 +1,42 @@
+/** Work that was done. A run in which one of these never happened has proved nothing about it. */
+export const WORK = [
+  'transactions committed',
+  'transactions aborted',
+  'records acknowledged',
+  'records compacted away',
+  'records removed by retention',
+  'corruption reported',
+  'zombies fenced',
+] as const;
+
+export const PIPELINE_WORK = ['pipeline commits', 'state saved', 'state reopened'] as const;
+
+export const FAULTS = [
+  'power loss',
+  'unsynced write dropped',
+  'unsynced write torn',
+  'unsynced name dropped',
+  'broker killed',
+  'broker restarted',
+  'client killed',
+  'failed sync',
+  'full disk',
+  'flipped bit',
+  'lost request',
+  'late request',
+  'repeated request',
+  'lost reply',
+  'late reply',
+  'network partition',
+  'pause',
+  'clock jump',
+  'zombie',
+  'fault during recovery',
+  'fault during compaction',
+  'fault during retention',
+  'fault during rebalance',
+] as const;
+
+export const CLUSTER_WORK = ['leader changes', 'follower truncations'] as const;
+
+export type Counted = (typeof WORK | typeof PIPELINE_WORK | typeof FAULTS | typeof CLUSTER_WORK)[number];

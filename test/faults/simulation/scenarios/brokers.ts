@@ -1,0 +1,96 @@
+import { type Broker, type BrokerOptions, openBroker } from '../../../../core/broker/broker.ts';
+import type { LogClient } from '../../../../core/client/log-client.ts';
+import { openLogClient } from '../../../../core/open-log.ts';
+import { SimulatedDisk } from '../world/disk.ts';
+import { SimulatedNetwork } from '../world/network.ts';
+import type { Process } from '../world/process.ts';
+import { Service } from '../world/service.ts';
+import type { World } from '../world/world.ts';
+import { describeRequest } from './describe-request.ts';
+
+const PORT = 9092;
+const FOR_EVER: Promise<never> = new Promise(() => {});
+
+type Extras = (process: Process, nodeId: number) => Partial<BrokerOptions>;
+
+/** A broker's machine. */
+export class BrokerNode {
+  readonly disk: SimulatedDisk;
+  readonly service: Service;
+  #open: { readonly process: Process; readonly broker: Broker } | undefined;
+
+  constructor(world: World, network: SimulatedNetwork, nodeId: number, optionsOf: Extras) {
+    const host = `broker-${nodeId}`;
+    this.disk = new SimulatedDisk(world, host);
+    this.service = new Service(world, host, async (process) => {
+      const { clock, random, logger } = process;
+      process.onLog = (text) => void (/is corrupt/.test(text) && world.count('corruption reported'));
+      const options = optionsOf(process, nodeId);
+      const broker = await openBroker({
+        ...{ clock, random, logger, disk: this.disk.mount(process), network: network.attach(process) },
+        ...options,
+        data: '/data',
+        properties: { ...options.properties, 'node.id': nodeId, listeners: `PLAINTEXT://${host}:${PORT}` },
+      });
+      await broker.listen();
+      this.#open = { process, broker };
+      await FOR_EVER;
+    });
+  }
+
+  get isUp(): boolean {
+    return this.#open?.process.alive ?? false;
+  }
+
+  losePower(): void {
+    this.service.current?.kill(true);
+    this.disk.losePower();
+  }
+
+  /** As on SIGTERM, which is followed by SIGKILL if it takes too long. */
+  restart(): void {
+    if (!this.#open || !this.isUp) return this.service.current?.kill();
+    const { process, broker } = this.#open;
+    process.world.scheduler.after(3000, () => process.kill());
+    process.after(0, () => {
+      void broker
+        .close()
+        .catch((error: unknown) => process.report(error))
+        .then(() => process.kill());
+    });
+  }
+}
+
+/** One broker or a cluster, and the network by which clients reach it. */
+export class Brokers {
+  readonly network: SimulatedNetwork;
+  readonly nodes: readonly BrokerNode[];
+  readonly #timeouts: { readonly requestTimeoutMs: number; readonly retryTimeoutMs: number };
+
+  constructor(world: World, count = 1, extras: Extras = () => ({})) {
+    const { dice } = world;
+    this.network = new SimulatedNetwork(world);
+    if (world.trace) this.network.describe = describeRequest;
+    this.#timeouts = { requestTimeoutMs: dice.pick([300, 1000]), retryTimeoutMs: dice.pick([600, 2000, 20_000]) };
+    const properties = {
+      'auto.create.topics.enable': false,
+      'group.min.session.timeout.ms': 1,
+      'log.retention.check.interval.ms': dice.pick([150, 400, 1000]),
+      'log.cleaner.dedupe.buffer.size': dice.pick([1024, 65_536]),
+      'offsets.topic.num.partitions': dice.between(1, 2),
+      'transaction.state.log.num.partitions': dice.between(1, 2),
+    };
+    const optionsOf: Extras = (process, nodeId) => {
+      const options = extras(process, nodeId);
+      return { ...options, properties: { ...properties, ...options.properties } };
+    };
+    this.nodes = Array.from({ length: count }, (_, index) => new BrokerNode(world, this.network, index + 1, optionsOf));
+  }
+
+  connect(process: Process): Promise<LogClient> {
+    const { clock, random, logger, name: clientId } = process;
+    const bootstrap = this.nodes.map(({ service }) => `${service.name}:${PORT}`);
+    const network = this.network.attach(process);
+    return openLogClient({ bootstrap, clock, random, logger, clientId, network, ...this.#timeouts });
+  }
+}

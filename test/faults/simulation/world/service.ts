@@ -1,0 +1,72 @@
+import { type Machine, Process } from './process.ts';
+import type { World } from './world.ts';
+
+export type Program = (process: Process) => Promise<void>;
+
+/** A program that is started again whenever it fails or is killed, until one run of it ends well. */
+export class Service {
+  readonly name: string;
+  readonly machine: Machine;
+  current: Process | undefined;
+  isDone = false;
+  /** Why it last failed. */
+  trouble = '';
+  /** The longest that the next restart takes. */
+  downtimeMs = 100;
+  /** Every run that is alive, zombies included. */
+  readonly processes = new Set<Process>();
+  readonly #world: World;
+  readonly #program: Program;
+  #runs = 0;
+  #failures = 0;
+
+  constructor(world: World, name: string, program: Program, machine: Machine = { host: name, clockErrorMs: 0 }) {
+    this.#world = world;
+    this.name = name;
+    this.machine = machine;
+    this.#program = program;
+    this.start();
+  }
+
+  /** If a run is alive, it stays so as a zombie, and is not started again. */
+  start(delayMs = 0): void {
+    const process = new Process(this.#world, this.machine, `${this.name}.${++this.#runs}`);
+    this.current = process;
+    this.isDone = false;
+    this.processes.add(process);
+    process.onDeath.add(() => {
+      this.processes.delete(process);
+      if (this.current !== process || this.isDone) return;
+      this.start(this.#world.dice.scaled(1, this.downtimeMs) + Math.min(5 * this.#failures ** 2, 2000));
+      this.downtimeMs = 100;
+    });
+    process.after(delayMs, () => void this.#run(process));
+  }
+
+  /** For good. */
+  stop(): void {
+    this.isDone = true;
+    for (const process of this.processes) process.kill();
+  }
+
+  async #run(process: Process): Promise<void> {
+    this.#world.trace?.(process.name, 'starts');
+    try {
+      await this.#program(process);
+      if (process.alive && this.current === process) this.isDone = true;
+    } catch (error) {
+      if (!process.alive) return;
+      this.trouble = String(error);
+      this.#failures++;
+      process.report(error);
+    }
+    if (process.alive) this.#world.trace?.(process.name, 'exits');
+    process.kill();
+  }
+}
+
+/** For `World.until`. */
+export function unfinished(services: readonly Service[]): string | undefined {
+  const service = services.find(({ isDone }) => !isDone);
+  return service && `${service.name} has not finished. ${service.trouble}`;
+}
