@@ -31,6 +31,8 @@ const { only, json } = new Command('npm run bench --')
   .parse()
   .opts<{ only?: string[]; json?: boolean }>();
 
+// The benchmarks read what the processes that they start print.
+process.env.MILLRACE_LOG_FORMAT = 'text';
 console.error(`Node ${process.version}, ${cpus().length} × ${cpus()[0]?.model}`);
 for (const [name, load] of Object.entries(BENCHMARKS)) {
   if (only && !only.includes(name)) continue;

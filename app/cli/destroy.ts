@@ -2,13 +2,15 @@ import { maskError } from '../../core/common/secrets.ts';
 import { destroyPipeline } from '../pipeline/destroy.ts';
 import { loadPipeline } from '../pipeline/load.ts';
 import { type LogFlags, openWorkspace } from '../pipeline/workspace.ts';
+import { forgetStoredStatements, withStoredQueries } from './sql/stored-steps.ts';
 import { printLine, terminalLogger } from './terminal.ts';
 
 export async function destroy(file: string, flags: LogFlags & { readonly topics?: boolean }): Promise<void> {
   const pipeline = await loadPipeline(file, { environment: process.env, offline: false });
   const workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger });
   try {
-    const kept = await destroyPipeline(pipeline, workspace, flags.topics ?? false);
+    const kept = await destroyPipeline(await withStoredQueries(pipeline, workspace), workspace, flags.topics ?? false);
+    if (flags.topics) await forgetStoredStatements(pipeline, workspace);
     printLine(`Removed the progress and state of ${pipeline.name}. What its sinks wrote stays.`);
     if (kept.length === 0) return;
     printLine(`Kept the topics ${kept.join(', ')}.`);

@@ -45,7 +45,7 @@ async function servicesBeside(
         steps: running.steps,
       },
       current: () => ({ pipeline, running }),
-      sqlServer: (connect, advertisedUrl) => sqlServerBeside(pipeline, workspace, connect, advertisedUrl),
+      sqlServer: (connect, peers) => sqlServerBeside(pipeline, workspace, connect, peers),
     },
     flags,
   );

@@ -39,7 +39,7 @@ export async function serve(file: string | undefined, flags: ServeFlags): Promis
     {
       ...{ log, broker, directory, instanceId, pipeline: `${topicPrefix}connect`, topicPrefix, steps: [] },
       current: () => undefined,
-      sqlServer: (connect, advertisedUrl) => sqlServerAlone(workspace, topicPrefix, connect, advertisedUrl),
+      sqlServer: (connect, peers) => sqlServerAlone(workspace, topicPrefix, connect, peers),
     },
     flags,
   );

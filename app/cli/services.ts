@@ -5,11 +5,13 @@ import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
 import { type Observed, type Operations, operationsOf } from '../console/host.ts';
 import { logApis } from '../http/apis.ts';
 import { type ConnectHost, type ConnectService, connectService } from '../http/connect/host.ts';
+import { peerClient } from '../http/ksqldb/peer-client.ts';
 import type { SqlServer } from '../http/ksqldb/sql-server.ts';
 import type { HttpServer } from '../http/server.ts';
 import { type ConnectFlags, surroundingsOf } from './connect-flags.ts';
 import { listenForHttp } from './http.ts';
 import type { ListenerFlags } from './listeners.ts';
+import type { Peers } from './sql/servers.ts';
 
 export interface ServicesSetup
   extends Pick<ConnectHost, 'pipeline' | 'instanceId' | 'steps'>,
@@ -20,7 +22,7 @@ export interface ServicesSetup
   readonly schemaRegistry?: RemoteOptions | undefined;
   readonly sessionTimeoutMs?: number | undefined;
   readonly topicPrefix: string;
-  sqlServer(connect: ConnectService, advertisedUrl: () => string | undefined): SqlServer;
+  sqlServer(connect: ConnectService, peers: Peers): SqlServer;
 }
 
 export class Services {
@@ -31,11 +33,11 @@ export class Services {
   readonly #operations: Operations;
   #isReady: boolean = false;
 
-  constructor(setup: ServicesSetup, flags: ConnectFlags) {
+  constructor(setup: ServicesSetup, flags: ConnectFlags & ListenerFlags) {
     const { directory, broker, current, sqlServer, ...host } = setup;
     this.#setup = setup;
     this.#connect = connectService({ ...host, ...surroundingsOf(flags), dataDirectory: directory });
-    this.#sql = sqlServer(this.#connect, () => this.http?.url);
+    this.#sql = sqlServer(this.#connect, { advertisedUrl: () => this.http?.url, askPeer: peerClient(flags.httpToken) });
     this.#operations = operationsOf({
       log: setup.log,
       broker,

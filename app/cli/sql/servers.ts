@@ -1,7 +1,7 @@
 // The SQL server as `millrace serve` and `millrace run` set it up.
 import { join } from 'node:path';
 import type { ConnectService } from '../../http/connect/host.ts';
-import { SqlServer } from '../../http/ksqldb/sql-server.ts';
+import { type EngineSetting, SqlServer } from '../../http/ksqldb/sql-server.ts';
 import type { Pipeline } from '../../pipeline/pipeline.ts';
 import type { Workspace } from '../../pipeline/workspace.ts';
 import { connectorsOf } from './connectors.ts';
@@ -9,17 +9,18 @@ import { connectorsOf } from './connectors.ts';
 /** Stored queries are found by it, so it never changes. */
 const SERVER_NAME = '_millrace';
 
-type AdvertisedUrl = () => string | undefined;
+/** How this instance and the others reach each other. */
+export type Peers = Pick<EngineSetting, 'advertisedUrl' | 'askPeer'>;
 
 export function sqlServerAlone(
   { log, directory, instanceId }: Workspace,
   topicPrefix: string,
   connect: ConnectService,
-  advertisedUrl: AdvertisedUrl,
+  peers: Peers,
 ): SqlServer {
   const name = topicPrefix + SERVER_NAME;
   return new SqlServer(log, name, () => ({
-    ...{ instanceId, advertisedUrl, topicPrefix },
+    ...{ ...peers, instanceId, topicPrefix },
     stateDirectory: join(directory, 'state', name),
     onError: 'stop',
     relations: [],
@@ -33,11 +34,11 @@ export function sqlServerBeside(
   pipeline: Pipeline,
   workspace: Workspace,
   connect: ConnectService,
-  advertisedUrl: AdvertisedUrl,
+  peers: Peers,
 ): SqlServer {
   const { topicPrefix, sessionTimeoutMs, standbyReplicas } = pipeline;
   return new SqlServer(workspace.log, pipeline.name, () => ({
-    ...{ instanceId: workspace.instanceId, advertisedUrl, topicPrefix, sessionTimeoutMs, standbyReplicas },
+    ...{ ...peers, instanceId: workspace.instanceId, topicPrefix, sessionTimeoutMs, standbyReplicas },
     // No step has a dot in its name.
     stateDirectory: join(workspace.directory, 'state', pipeline.name, '.sql'),
     onError: pipeline.onError,
