@@ -49,7 +49,10 @@ export class BrokerNode {
 
   /** As on SIGTERM, which is followed by SIGKILL if it takes too long. */
   restart(): void {
-    if (!this.#open || !this.isUp) return this.service.current?.kill();
+    if (!this.#open || !this.isUp) {
+      this.service.current?.kill();
+      return;
+    }
     const { process, broker } = this.#open;
     process.world.scheduler.after(3000, () => process.kill());
     process.after(0, () => {

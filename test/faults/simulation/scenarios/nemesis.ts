@@ -155,8 +155,12 @@ export class Nemesis {
   #disturb(client: Service): void {
     if (client.isDone) return;
     const luck = this.#dice.fraction();
-    if (luck < 0.2) return this.#pause(client);
-    if (luck < 0.5) return this.#zombie(client);
+    if (luck < 0.2) this.#pause(client);
+    else if (luck < 0.5) this.#zombie(client);
+    else this.#kill(client);
+  }
+
+  #kill(client: Service): void {
     this.#world.note('client killed', client.name);
     client.current?.kill(this.#dice.chance(0.3));
   }

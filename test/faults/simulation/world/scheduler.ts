@@ -51,7 +51,10 @@ export class Scheduler {
         if (hasEnded) return;
         const event = isOver() ? undefined : this.#next();
         hasEnded = !event;
-        if (!event) return resolve();
+        if (!event) {
+          resolve();
+          return;
+        }
         if (waiting === 0) refill();
         this.owner = event.owner;
         this.eventCount++;
