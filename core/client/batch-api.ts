@@ -143,6 +143,10 @@ export interface BatchConsumer {
   /** Replaces the assignment, outside any group's rebalancing. Partitions that stay keep their positions. */
   assign(partitions: readonly TopicPartition[]): void;
   subscribe(topics: readonly string[] | RegExp, listener?: RebalanceListener): void;
+  /** Has the group assign anew, from the next poll on, as when the assignor's user data has changed. */
+  rebalance(): void;
+  /** From asking to join until a poll has taken up the answer. The generation can end at any moment of that. */
+  readonly isJoining: boolean;
   assignment(): TopicPartition[];
   /** Drops what was prefetched for the partition. */
   seek(position: PartitionOffset): void;

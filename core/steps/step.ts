@@ -3,6 +3,8 @@
 import type { LogClient } from '../client/log-client.ts';
 import type { Mask } from '../common/secrets.ts';
 import type { RemoteOptions } from '../schema/registry/remote.ts';
+import type { Store } from '../state/store.ts';
+import type { StepMeter } from './meter.ts';
 
 export type StepKind = 'source' | 'query' | 'job' | 'sink';
 
@@ -43,6 +45,10 @@ export interface StepContext {
   readonly standbyReplicas?: number | undefined;
   /** Where the other instances reach this one over HTTP, if they can. It may become known after the start. */
   readonly advertisedUrl?: (() => string | undefined) | undefined;
+  /** Opens a local store in a folder under `stateDirectory`. Default: lmdb. A simulation passes its own. */
+  readonly openStore?: (directory: string) => Promise<Store>;
+  /** Where the step notes its timings, if anything watches it. */
+  readonly meter?: StepMeter | undefined;
   /** Hides the pipeline's secrets in a text that will be shown or stored. */
   readonly mask?: Mask;
   /** The step takes its pending dead letters again before anything else. */

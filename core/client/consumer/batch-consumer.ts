@@ -60,6 +60,17 @@ export class FetchingConsumer implements BatchConsumer {
     return this.#subscription?.isRebalancing ?? false;
   }
 
+  get isJoining(): boolean {
+    return this.#subscription?.isJoining ?? false;
+  }
+
+  rebalance(): void {
+    const membership = this.#subscription?.membership;
+    if (!membership) throw invalidOption('Only a consumer that has subscribed with a groupId can rebalance.');
+    membership.needsJoin = true;
+    this.#changed.notify();
+  }
+
   assign(partitions: readonly TopicPartition[]): void {
     if (this.#subscription) throw invalidOption('A consumer that has subscribed cannot be assigned partitions.');
     for (const { partition } of partitions) wholeNumber('A partition', partition, 0);

@@ -20,6 +20,7 @@ export class Subscription {
   #seen: PartitionCounts | undefined;
   #joinedTopics: readonly string[] = [];
   #hasEnded: boolean = false;
+  #isJoining: boolean = false;
   /** Only a leader has one. */
   #groupWatch: TopicWatch | undefined;
 
@@ -40,9 +41,13 @@ export class Subscription {
     return this.#watch.counts !== this.#seen || Boolean(membership && (membership.needsJoin || membership.joined));
   }
 
-  /** No records are handed out meanwhile, so none is begun under a generation that is about to end. */
+  /** No records are handed out meanwhile. What a cooperative member holds while it joins stays its own, and flows. */
   get isRebalancing(): boolean {
-    return !this.#watch?.counts || this.membership?.joining !== undefined || this.isDue;
+    return !this.#watch?.counts || this.isDue || (!this.#isCooperative && this.membership?.joining !== undefined);
+  }
+
+  get isJoining(): boolean {
+    return this.#isJoining;
   }
 
   follow(topics: readonly string[] | RegExp, listener: RebalanceListener): void {
@@ -92,6 +97,7 @@ export class Subscription {
       await this.#release(this.#owned(), 'onLost');
     } else if (joined) {
       membership.joined = undefined;
+      this.#isJoining = false;
       this.#watchGroup(membership, joined.basis);
       // What this member gives up goes to its next owner in another round.
       if (without(this.#owned(), joined.partitions).length > 0) membership.needsJoin = true;
@@ -108,6 +114,7 @@ export class Subscription {
       if (membership.isLost) return;
       this.#joinedTopics = watch.topics;
       this.#groupWatch?.stop();
+      this.#isJoining = true;
       membership.join(watch.topics, this.#owned());
     }
   }

@@ -21,6 +21,10 @@ export interface Candidate {
   /** Set as soon as the coordinator gives one, so that a retry and a leave can name it. */
   memberId: string;
   readonly generationId: number;
+  /** The last generation in which the group heard what this member owns, whether or not an assignment came of it. */
+  heardInGeneration: number;
+  /** A generation went by without that, so another member may have had its partitions. */
+  wasPassedOver: boolean;
   readonly topics: readonly string[];
   readonly owned: readonly TopicPartition[];
 }
@@ -112,6 +116,8 @@ export async function joinOnce(
   }
   const { memberId, leader, protocolName } = check(joined, `Joining the group ${groupId}`);
   candidate.memberId = memberId;
+  candidate.wasPassedOver ||= owned.length > 0 && joined.generationId > candidate.heardInGeneration + 1;
+  candidate.heardInGeneration = joined.generationId;
   const led = leader === memberId ? await lead(router, settings, joined) : undefined;
   const metadata = { groupId, generationId: joined.generationId, memberId, groupInstanceId };
   const sync = { ...metadata, protocolType: CONSUMER_PROTOCOL_TYPE, protocolName, assignments: led?.assignments ?? [] };

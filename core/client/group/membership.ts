@@ -7,6 +7,10 @@ import type { ConsumerSettings } from '../consumer/settings.ts';
 import { check, hasCode, isOutage } from '../errors.ts';
 import { type Candidate, type Joined, joinOnce } from './join.ts';
 
+/** One rebalance tends to follow another, and only a heartbeat tells of it, so the first ones come quickly. */
+const FIRST_HEARTBEAT_MS = 20;
+const HEARTBEAT_GROWTH = 1.5;
+
 /**
  * A consumer's standing in its group. It joins and sends heartbeats in the background, and only notes what it
  * learns: the consumer acts on that inside a poll.
@@ -26,7 +30,7 @@ export class Membership {
   /** A join can hold its connection for minutes. */
   readonly #router: Router;
   readonly #onChange: () => void;
-  #candidate: Pick<Candidate, 'memberId'> = { memberId: '' };
+  #candidate: Pick<Candidate, 'memberId' | 'heardInGeneration'> = { memberId: '', heardInGeneration: -1 };
   #heartbeat: Timer | undefined;
 
   constructor(router: Router, settings: ConsumerSettings, groupId: string, onChange: () => void) {
@@ -39,7 +43,8 @@ export class Membership {
 
   join(topics: readonly string[], owned: readonly TopicPartition[]): void {
     const { groupId, generationId } = this.metadata;
-    const candidate = { groupId, generationId, topics, owned, memberId: this.#candidate.memberId };
+    const { memberId, heardInGeneration } = this.#candidate;
+    const candidate = { groupId, generationId, topics, owned, memberId, heardInGeneration, wasPassedOver: false };
     this.#candidate = candidate;
     this.needsJoin = false;
     this.#heartbeat?.cancel();
@@ -82,27 +87,31 @@ export class Membership {
 
   async #join(candidate: Candidate): Promise<void> {
     try {
-      this.joined = await this.#router.toCoordinator('group', candidate.groupId, (connection) =>
+      const joined = await this.#router.toCoordinator('group', candidate.groupId, (connection) =>
         joinOnce(connection, this.#shared, this.#settings, candidate),
       );
-      this.metadata = this.joined.metadata;
-      this.#beatLater(this.metadata);
+      if (!candidate.wasPassedOver) {
+        this.joined = joined;
+        this.metadata = joined.metadata;
+        this.#beatLater(this.metadata, FIRST_HEARTBEAT_MS);
+      }
     } catch (error) {
       if (isOutage(error)) this.needsJoin = true;
       else if (!this.#noteStale(error)) this.fatal = error;
     }
+    // A static member keeps its place through a rebalance that it misses, but not its partitions.
+    if (candidate.wasPassedOver) this.isLost = this.needsJoin = true;
   }
 
-  #beatLater(metadata: GroupMetadata): void {
+  #beatLater(metadata: GroupMetadata, wantedMs: number): void {
     if (this.#router.closed || this.metadata !== metadata) return;
-    const beat = (): void => void this.#beat(metadata);
-    this.#heartbeat = this.#router.cluster.settings.clock.setTimer(this.#settings.heartbeatIntervalMs, beat, {
-      background: true,
-    });
+    const afterMs = Math.min(wantedMs, this.#settings.heartbeatIntervalMs);
+    const beat = (): void => void this.#beat(metadata, afterMs);
+    this.#heartbeat = this.#router.cluster.settings.clock.setTimer(afterMs, beat, { background: true });
   }
 
   /** Goes on through a rebalance, since the consumer may still be busy with records. */
-  async #beat(metadata: GroupMetadata): Promise<void> {
+  async #beat(metadata: GroupMetadata, waitedMs: number): Promise<void> {
     try {
       await this.#router.askCoordinator('group', metadata.groupId, async (connection) =>
         check(await connection.send(Heartbeat, metadata), `A heartbeat to the group ${metadata.groupId}`),
@@ -111,6 +120,6 @@ export class Membership {
       this.noteRefusal(error, metadata);
       if (this.isLost || this.fatal) return;
     }
-    if (this.joining === undefined) this.#beatLater(metadata);
+    if (this.joining === undefined) this.#beatLater(metadata, waitedMs * HEARTBEAT_GROWTH);
   }
 }
