@@ -37,7 +37,9 @@ export class StoreSet {
   /** The store is of no use until `restore` has ended. */
   async open(name: string, changelog: PartitionWriter, topicId: string): Promise<LoggedStore> {
     const { stateDirectory } = this.#context;
-    const local = await (this.#context.openStore ?? openStore)(stateDirectory && join(stateDirectory, `${name}-${changelog.partition}`));
+    const local = await (this.#context.openStore ?? openStore)(
+      stateDirectory && join(stateDirectory, `${name}-${changelog.partition}`),
+    );
     const store = new LoggedStore(local, changelog, topicId, this.#journal);
     this.#stores.set(`${changelog.topic}:${changelog.partition}`, store);
     this.#byName.set(name, [...(this.#byName.get(name) ?? []), store]);
