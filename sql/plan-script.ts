@@ -1,11 +1,14 @@
 import type { Relation } from '../core/schema/types.ts';
 import type { Step, StepContext } from '../core/steps/step.ts';
+import type { Environment } from './analyzer/environment.ts';
+import type { Insertion } from './analyzer/insert-values.ts';
 import { Mistakes } from './analyzer/mistakes.ts';
 import { type QueryPlan, relationsRead } from './analyzer/plan.ts';
 import type { DeclaredRelation } from './analyzer/source.ts';
 import { Definitions, type KnownNames } from './definitions.ts';
-import { notSupported, type SqlError } from './errors.ts';
-import { isDefinition, type Statement } from './parser/syntax.ts';
+import { notSupported, SqlError } from './errors.ts';
+import { isDefinition, type Statement, type StatementOf } from './parser/syntax.ts';
+import type { ScriptRow } from './script-values.ts';
 
 export type { DeclaredRelation } from './analyzer/source.ts';
 
@@ -39,18 +42,46 @@ export interface ScriptPlan {
   readonly broken: readonly string[];
 }
 
+/** What the registry holds for the statement at a place. */
+export type ScriptSchemas = (place: ScriptPlace) => Environment['schemas'];
+
+interface ScriptValues extends ScriptPlace {
+  readonly rows: ScriptRow[];
+}
+
+function scriptRows({ columns, rows: written }: StatementOf<'insertValues'>, { rows }: Insertion): ScriptRow[] {
+  const names = columns?.map(({ text }) => text.toUpperCase());
+  return rows.map((row, index) => ({
+    ...row,
+    syntax: JSON.stringify([names, written[index]], (key, part) =>
+      /offset$/i.test(key) ? undefined : typeof part === 'bigint' ? String(part) : part,
+    ),
+  }));
+}
+
+function plannedValues(relation: DeclaredRelation, { rows, ...place }: ScriptValues): PlannedQuery {
+  return {
+    ...place,
+    name: `${relation.name.replace(/[^\w-]/g, '_')}-values`,
+    reads: [],
+    writes: [],
+    create: async (context) => new (await import('./script-values.ts')).ValuesStep(context, relation, rows),
+  };
+}
+
 /** Checks the scripts in order and plans their queries. It touches no log, and reports mistakes without throwing. */
-export function planScript(scripts: readonly string[], known: KnownNames): ScriptPlan {
+export function planScript(scripts: readonly string[], known: KnownNames, schemas?: ScriptSchemas): ScriptPlan {
   const definitions = new Definitions(known);
   const { catalog } = definitions;
   const declared = new Map<string, DeclaredRelation>();
   const queries = new Map<string, PlannedQuery>();
+  const values = new Map<DeclaredRelation, ScriptValues>();
   const found: ScriptMistake[] = [];
 
   // A script says what is to run in the end, and it is read again at every start.
   const define = (statement: Statement, script: number, mistakes: Mistakes): void => {
     const hint = 'It would happen again at every start. Run it once, with `millrace sql`.';
-    if (!isDefinition(statement) || statement.kind === 'insertValues') {
+    if (!isDefinition(statement)) {
       if (statement.kind !== 'select') throw notSupported(statement.offset, 'This statement in a script', hint);
       throw notSupported(
         statement.offset,
@@ -60,7 +91,24 @@ export function planScript(scripts: readonly string[], known: KnownNames): Scrip
     }
     if (statement.kind === 'drop' && statement.deleteTopic)
       throw notSupported(statement.offset, 'DELETE TOPIC in a script', hint);
-    const outcome = definitions.apply(statement, mistakes);
+    const outcome = definitions.apply(statement, mistakes, {
+      schemas: schemas?.({ script, offset: statement.offset }),
+    });
+    if (outcome.kind === 'insertion' && statement.kind === 'insertValues') {
+      const { offset } = statement.name;
+      const target = declared.get(outcome.relation.name.toUpperCase());
+      if (!target) {
+        const message = `Only the step that makes ${outcome.relation.name} may write to it.`;
+        throw new SqlError('SQL_INVALID', offset, message, 'Insert into a stream or table that the script declares.');
+      }
+      const earlier = values.get(target);
+      const rows = [...(earlier?.rows ?? []), ...scriptRows(statement, outcome)];
+      values.set(target, { script, offset, ...earlier, rows });
+      // After ALTER, the rows have columns that the declaration lacks.
+      if (outcome.relation.schema !== target.schema) {
+        throw notSupported(offset, 'INSERT … VALUES after ALTER in a script', 'Add the column to the declaration.');
+      }
+    }
     if ('stops' in outcome && outcome.stops) queries.delete(outcome.stops);
     if (outcome.kind === 'declared') declared.set(outcome.relation.name.toUpperCase(), outcome.relation);
     if (outcome.kind === 'dropped') declared.delete(outcome.relation.name.toUpperCase());
@@ -79,7 +127,18 @@ export function planScript(scripts: readonly string[], known: KnownNames): Scrip
     }
   }
   const { relations, broken } = catalog;
-  return { relations, declared: [...declared.values()], queries: [...queries.values()], mistakes: found, broken };
+  // These come first, so that the queries find the rows when they start.
+  const inserts = [...declared.values()].flatMap((relation) => {
+    const inserted = values.get(relation);
+    return inserted ? plannedValues(relation, inserted) : [];
+  });
+  return {
+    relations,
+    declared: [...declared.values()],
+    queries: [...inserts, ...queries.values()],
+    mistakes: found,
+    broken,
+  };
 }
 
 /** Failures past this many in one run are not logged, so that they cannot flood the log. */

@@ -8,14 +8,16 @@ import type { Environment } from './analyzer/environment.ts';
 import type { RegisteredSchema, Side } from './analyzer/formats.ts';
 import { Mistakes } from './analyzer/mistakes.ts';
 import { Properties } from './analyzer/properties.ts';
-import { located } from './errors.ts';
+import { Definitions } from './definitions.ts';
+import { located, SqlError } from './errors.ts';
 import type { Statement } from './parser/syntax.ts';
+import type { ScriptSchemas } from './plan-script.ts';
 
 /** Throws a SqlError for a schema that gives no columns. Other mistakes are left for analysis to report. */
 export async function fetchSchemas(
   statement: Statement,
   environment: Environment,
-  cache: SchemaCache,
+  registry: SchemaCache | (() => Promise<SchemaCache>),
 ): Promise<Environment['schemas']> {
   if (statement.kind !== 'createSource' && statement.kind !== 'createAsSelect') return {};
   const mistakes = new Mistakes();
@@ -37,6 +39,7 @@ export async function fetchSchemas(
       statement.kind !== 'createSource' ||
       statement.columns.some(({ constraint, header }) => !header && (constraint !== undefined) === (side === 'KEY'));
     if (id === undefined && (isListed || !format || !schemaTypeOf(format))) return undefined;
+    const cache = typeof registry === 'function' ? await registry() : registry;
     const schema =
       id === undefined
         ? (await cache.version(`${topic}-${side.toLowerCase()}`, 'latest'))?.schema
@@ -47,6 +50,34 @@ export async function fetchSchemas(
     );
   };
   return { KEY: await fetchSide('KEY'), VALUE: await fetchSide('VALUE') };
+}
+
+/** For `planScript`. The registry is opened only if a statement needs it, and may be asked for more than once. */
+export async function fetchScriptSchemas(
+  scripts: readonly string[],
+  registry: () => Promise<SchemaCache>,
+): Promise<ScriptSchemas> {
+  const definitions = new Definitions();
+  const found = new Map<string, Environment['schemas'] | SqlError>();
+  for (const [script, text] of scripts.entries()) {
+    for (const parsed of definitions.parse(text)) {
+      if ('error' in parsed) continue;
+      const { statement } = parsed;
+      const mistakes = new Mistakes();
+      if (statement.kind === 'set' || statement.kind === 'define')
+        mistakes.attempt(() => definitions.apply(statement, mistakes));
+      const schemas = await fetchSchemas(statement, definitions.environment, registry).catch((error: unknown) => {
+        if (error instanceof SqlError) return error;
+        throw error;
+      });
+      found.set(`${script} ${statement.offset}`, schemas);
+    }
+  }
+  return ({ script, offset }) => {
+    const schemas = found.get(`${script} ${offset}`);
+    if (schemas instanceof SqlError) throw schemas;
+    return schemas;
+  };
 }
 
 async function byId(cache: SchemaCache, id: number): Promise<ParsedSchema | undefined> {

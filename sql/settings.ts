@@ -1,4 +1,6 @@
 // What SET changes. A query keeps the settings that it was defined with.
+import { parseDuration } from '../core/common/duration.ts';
+import { UsageError } from '../core/common/errors.ts';
 import { suggestName } from '../core/common/nearest.ts';
 import type { FormatName } from '../core/schema/types.ts';
 import { SqlError } from './errors.ts';
@@ -15,6 +17,8 @@ export interface Settings {
   readonly collectListLimit: number | undefined;
   readonly collectSetLimit: number | undefined;
   readonly stopsOnBadTimestamp: boolean;
+  readonly idleTimeoutMs: number | undefined;
+  readonly maxFutureMs: number | undefined;
 }
 
 export const DEFAULT_SETTINGS: Settings = {
@@ -27,6 +31,8 @@ export const DEFAULT_SETTINGS: Settings = {
   collectListLimit: undefined,
   collectSetLimit: undefined,
   stopsOnBadTimestamp: false,
+  idleTimeoutMs: undefined,
+  maxFutureMs: undefined,
 };
 
 export const FORMATS: readonly FormatName[] = [
@@ -65,8 +71,23 @@ function count(field: keyof Settings): Setting {
   };
 }
 
+function duration(field: keyof Settings, leastMs: number): Setting {
+  const read = (text: string): number | undefined => {
+    try {
+      const durationMs = Math.max(parseDuration(text), leastMs);
+      return Number.isSafeInteger(durationMs) ? durationMs : undefined;
+    } catch (error) {
+      if (error instanceof UsageError) return undefined;
+      throw error;
+    }
+  };
+  return { field, wanted: 'a number and one of ms, s, m, h or d, such as 5m', read };
+}
+
 const SETTINGS: ReadonlyMap<string, Setting> = new Map([
   ['compatibility', oneOf('ksqldb', ['default', 'ksqldb'], [false, true])],
+  ['idleTimeout', duration('idleTimeoutMs', 1)],
+  ['maxFuture', duration('maxFutureMs', 0)],
   ['auto.offset.reset', oneOf('offsetReset', ['earliest', 'latest'])],
   ['ksql.persistence.default.format.key', oneOf('keyFormat', FORMATS)],
   ['ksql.persistence.default.format.value', oneOf('valueFormat', FORMATS)],
@@ -87,7 +108,7 @@ const TUNING =
 export function withSetting(settings: Settings, written: string, text: string | undefined, offset: number): Settings {
   const name = written.toLowerCase().replace(/^ksql\.streams\./, '');
   if (TUNING.test(name)) return settings;
-  const setting = SETTINGS.get(name);
+  const setting = SETTINGS.get(SETTING_NAMES.find((known) => known.toLowerCase() === name) ?? name);
   if (!setting)
     throw new SqlError('SQL_UNKNOWN_NAME', offset, `Unknown setting '${written}'.`, suggestName(name, SETTING_NAMES));
   if (text === undefined) return { ...settings, [setting.field]: DEFAULT_SETTINGS[setting.field] };

@@ -91,8 +91,20 @@ function checkNoCycle(plan: RowsPlan, { topic }: CatalogRelation, offset: number
   );
 }
 
+const HOUR_MS = 3_600_000;
+
+/** The log removes whole segments, so they span no more than the retention, within reason. */
+function expiring(retentionMs: number): Record<string, string> {
+  return {
+    'cleanup.policy': 'compact,delete',
+    'retention.ms': String(retentionMs),
+    'retention.waits.for.append': 'true',
+    'segment.ms': String(Math.min(Math.max(retentionMs, HOUR_MS), 7 * 24 * HOUR_MS)),
+  };
+}
+
 function analyzeTarget(
-  { name, role }: CreateAsSelect,
+  { name, role, query: { window } }: CreateAsSelect,
   properties: Properties,
   { environment, mistakes }: Surroundings,
 ): Pick<OutputPlan, 'partitions' | 'config'> & { readonly topic: string } {
@@ -105,10 +117,13 @@ function analyzeTarget(
     () => properties.partitions(),
     () => {
       const retention = properties.get('RETENTION_MS');
-      if (!retention || role === 'stream') return properties.topicConfig();
+      const config = properties.topicConfig();
+      const retentionMs = Number(config?.['retention.ms'] ?? window?.retentionMs ?? -1);
+      if (window && retentionMs >= 0) return { ...expiring(retentionMs), ...config };
+      if (!retention || role === 'stream' || window) return config;
       throw notSupported(
         retention.name.offset,
-        'RETENTION_MS on a table',
+        'RETENTION_MS on a table with no WINDOW',
         'Its topic keeps the last row of every key.',
       );
     },

@@ -1,5 +1,5 @@
 import type { TopicSchema } from '../../core/schema/types.ts';
-import { located, notSupported, SqlError } from '../errors.ts';
+import { located, SqlError } from '../errors.ts';
 import { zoneNamed } from '../functions/time-texts.ts';
 import { LIMITS } from '../limits.ts';
 import type { Query } from '../parser/syntax.ts';
@@ -31,9 +31,6 @@ export function analyzeWindow({ window, emit }: Query, scope: Scope, aggregates:
     const message = `WINDOW needs a stream, but ${scope.sources[0]?.relation.name} is a table.`;
     throw new SqlError('SQL_INVALID', offset, message, 'Remove the WINDOW.');
   }
-  if (timeZone && (sizeMs % DAY_MS !== 0 || (advanceMs ?? 0) % DAY_MS !== 0)) {
-    throw notSupported(timeZone.offset, 'A time zone for a window that is not in whole days', 'Remove TIME ZONE.');
-  }
   const zone = timeZone && located('SQL_INVALID', timeZone.offset, () => zoneNamed(timeZone.name));
   if (retentionMs !== undefined && retentionMs < sizeMs + (window.graceMs ?? 0)) {
     throw new SqlError(
@@ -53,6 +50,6 @@ export function analyzeWindow({ window, emit }: Query, scope: Scope, aggregates:
 }
 
 export function layoutOf(windows: Windows): NonNullable<TopicSchema['window']> {
-  // Days in a zone vary in length, so their keys hold both bounds, as those of sessions do.
+  // Windows in a zone vary in length, so their keys hold both bounds, as those of sessions do.
   return 'gapMs' in windows || windows.zone ? { kind: 'session' } : { kind: 'time', sizeMs: windows.sizeMs };
 }

@@ -11,7 +11,7 @@ import type { Relation, Row, Serde } from '../../core/schema/types.ts';
 import { type WholeRow, wholeRow } from '../../core/schema/whole-row.ts';
 import { type KeyRange, openStore, type Store, type StoreChange, type StoreEntry } from '../../core/state/store.ts';
 import { partitionsOf } from '../../core/steps/topics.ts';
-import { decodeRecord, encodeRecord, partitionOf, type TopicRecord } from './stored-record.ts';
+import { decodeRecord, encodeRecord, offsetOf, partitionOf, type TopicRecord } from './stored-record.ts';
 import type { Page } from './table-pages.ts';
 import { extentOf, missingTopic, TopicReader } from './topic-reader.ts';
 
@@ -49,6 +49,8 @@ export class MaterializedTable {
   #wanted: ReadonlyMap<number, number> = new Map();
   #offsets: (number | null)[] = [];
   #sweeping: boolean = false;
+  /** By partition: the store has no row from below this offset. */
+  #expiredBelow: readonly number[] = [];
   #currentAtMs: number = 0;
   #waiting: Set<() => void> = new Set();
   #badKeys: number = 0;
@@ -135,7 +137,7 @@ export class MaterializedTable {
 
   page(partitions: readonly number[], ranges: readonly KeyRange[]): Page {
     const asked = new Set(partitions);
-    return this.#page(ranges, (partition) => asked.has(partition));
+    return this.#page(ranges, (stored) => asked.has(partitionOf(stored)));
   }
 
   close(): Promise<void> {
@@ -150,13 +152,13 @@ export class MaterializedTable {
     return present(this.#store, `the store of ${this.relation.name}`);
   }
 
-  #page(ranges: readonly KeyRange[], takes: (partition: number) => boolean): Page {
+  #page(ranges: readonly KeyRange[], takes: (stored: Buffer) => boolean): Page {
     const entries: StoreEntry[] = [];
     let sizeBytes = 0;
     for (const range of ranges) {
       for (const { key, value } of this.#openStore().range(range)) {
         if (sizeBytes >= SCAN_BYTES) return { entries, next: Buffer.from(key) };
-        if (takes(partitionOf(value))) entries.push({ key: Buffer.from(key), value });
+        if (takes(value)) entries.push({ key: Buffer.from(key), value });
         sizeBytes += value.length;
       }
     }
@@ -221,6 +223,7 @@ export class MaterializedTable {
       for (await delay(clock, TOPIC_CHECK_MS, this.#stop.signal); !this.ended; ) {
         const askedAtMs = clock.nowMs();
         const ends = await this.ends();
+        if (this.relation.schema.window && this.#hasExpired(await this.#starts())) this.#want(new Map(this.#wanted));
         await delay(clock, TOPIC_CHECK_MS, this.#stop.signal);
         if (this.has(this.held, ends)) this.#currentAtMs = askedAtMs;
       }
@@ -232,12 +235,23 @@ export class MaterializedTable {
     }
   }
 
-  /** Each round lasts until other partitions are wanted. */
+  async #starts(): Promise<readonly PartitionOffset[]> {
+    return (await extentOf(this.#log, this.relation.topic)).starts;
+  }
+
+  /** Windows are never deleted one by one. They go when retention takes them from the topic. */
+  #hasExpired(starts: readonly PartitionOffset[]): boolean {
+    const moved = starts.some(({ partition, offset }) => offset > (this.#expiredBelow[partition] ?? 0));
+    return moved && this.relation.schema.window !== undefined;
+  }
+
+  /** Each round lasts until other partitions are wanted, or rows expire. */
   async #follow(): Promise<void> {
     while (!this.ended) {
       const wanted = this.#wanted;
-      await this.#sweep(wanted);
-      const starts = (await extentOf(this.#log, this.relation.topic)).starts
+      const earliest = await this.#starts();
+      await this.#sweep(wanted, earliest);
+      const starts = earliest
         .filter(({ partition }) => wanted.has(partition))
         .map((start) => ({ ...start, offset: this.#offsets[start.partition] ?? start.offset }));
       for (const { partition, offset } of starts) this.#offsets[partition] = offset;
@@ -249,12 +263,18 @@ export class MaterializedTable {
     }
   }
 
-  /** Removes the rows of the partitions that were let go. It ends before any is loaded again, a crash included. */
-  async #sweep(wanted: ReadonlyMap<number, number>): Promise<void> {
+  /** Removes expired rows, and those of partitions that were let go. None is loaded again before this has ended. */
+  async #sweep(wanted: ReadonlyMap<number, number>, starts: readonly PartitionOffset[]): Promise<void> {
+    if (this.#hasExpired(starts)) {
+      this.#expiredBelow = starts.map(({ offset }) => offset);
+      this.#sweeping = true;
+    }
+    const isStale = (stored: Buffer): boolean =>
+      this.#offsets[partitionOf(stored)] === null || offsetOf(stored) < (this.#expiredBelow[partitionOf(stored)] ?? 0);
     this.#sweeping ||= this.#offsets.some((offset, partition) => offset !== null && !wanted.has(partition));
     this.#offsets = this.#offsets.map((offset, partition) => (wanted.has(partition) ? offset : null));
     for (let from: Buffer | undefined; this.#sweeping; await delay(this.#log.clock, 0)) {
-      const { entries, next } = this.#page([{ from }], (partition) => this.#offsets[partition] === null);
+      const { entries, next } = this.#page([{ from }], isStale);
       from = next;
       this.#sweeping = next !== undefined;
       await this.#write(

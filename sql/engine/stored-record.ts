@@ -45,6 +45,10 @@ export function partitionOf(bytes: Buffer): number {
   return bytes.readUInt32BE(16);
 }
 
+export function offsetOf(bytes: Buffer): number {
+  return bytes.readDoubleBE(8);
+}
+
 export function decodeRecord(topic: string, bytes: Buffer): TopicRecord {
   const keyEnd = HEAD_BYTES + bytes.readUInt32BE(20);
   const valueEnd = keyEnd + bytes.readUInt32BE(24);
@@ -53,7 +57,7 @@ export function decodeRecord(topic: string, bytes: Buffer): TopicRecord {
   return {
     topic,
     partition: partitionOf(bytes),
-    offset: bytes.readDoubleBE(8),
+    offset: offsetOf(bytes),
     timestampMs: bytes.readDoubleBE(0),
     key: { bytes, start: HEAD_BYTES, end: keyEnd },
     value: { bytes, start: keyEnd, end: valueEnd },

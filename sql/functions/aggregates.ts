@@ -7,6 +7,7 @@ import { BIGINT, DECIMAL, DOUBLE, INTEGER, isNested, nameOfType } from '../analy
 import { SqlError } from '../errors.ts';
 import type { Accumulator, AggregateFunction, Aggregation, Call, Overload } from './declaration.ts';
 import { BIGINT_OPERATIONS, checkedInteger, DECIMAL_OPERATIONS, DOUBLE_OPERATIONS } from './numbers.ts';
+import { spreadDistinct, spreadExtreme } from './spread.ts';
 import { structOf, tallying } from './tally.ts';
 
 interface Addition<Sum extends Value, Operand extends Value> {
@@ -86,6 +87,7 @@ function summing<Sum extends Value, Operand extends Value>(
     type,
     stateType: structOf({ count: BIGINT, sum: sumType }),
     initial: [0n, zero],
+    commutes: sumType !== DOUBLE,
     add: ([count, sum], value) => [count + 1n, add(sum, value)],
     subtract: ([count, sum], value) => [count - 1n, count === 1n ? zero : subtract(sum, value)],
     merge: (earlier, later) => [earlier[0] + later[0], merge(earlier[1], later[1])],
@@ -155,7 +157,10 @@ export function orderedType({ name, offset, typeOf }: Call): ColumnType {
 function extreme(direction: 1 | -1): Overload<Aggregation> {
   return folding(['T'], 'T', (call) => {
     const type = orderedType(call);
-    if (call.overTable) return tallying(type, type, (tally) => tally.at(direction > 0 ? -1 : 0)?.[0] ?? null);
+    if (call.overTable) {
+      const tallied = tallying(type, type, (tally) => tally.at(direction > 0 ? -1 : 0)?.[0] ?? null);
+      return { ...tallied, spread: spreadExtreme(type, direction) };
+    }
     const compare = comparatorFor(type);
     const add = (best: Value, value: Value): Value =>
       value !== null && (best === null || compare(value, best) * direction > 0) ? value : best;
@@ -167,6 +172,7 @@ const COUNTER: Accumulator<bigint> = {
   type: BIGINT,
   stateType: BIGINT,
   initial: 0n,
+  commutes: true,
   add: (count) => count + 1n,
   subtract: (count) => count - 1n,
   merge: (earlier, later) => earlier + later,
@@ -186,7 +192,10 @@ export const AGGREGATE_FUNCTIONS: readonly AggregateFunction[] = [
     name: 'COUNT_DISTINCT',
     summary: 'The exact number of different values, as `COUNT(DISTINCT value)` gives.',
     overloads: [
-      folding(['T'], 'BIGINT', ({ typeOf }) => tallying(typeOf('T'), BIGINT, (tally) => BigInt(tally.length))),
+      folding(['T'], 'BIGINT', ({ typeOf }) => ({
+        ...tallying(typeOf('T'), BIGINT, (tally) => BigInt(tally.length)),
+        spread: spreadDistinct(typeOf('T'), COUNTER),
+      })),
     ],
   },
   {

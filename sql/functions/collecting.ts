@@ -8,6 +8,7 @@ import { SqlError } from '../errors.ts';
 import { folding, orderedType } from './aggregates.ts';
 import type { Accumulator, AggregateFunction, Aggregation, Call, Overload } from './declaration.ts';
 import { distinctValues } from './keyed.ts';
+import { spreadList } from './spread.ts';
 import { structOf, tallying } from './tally.ts';
 
 type Dated = [offset: bigint, value: Value];
@@ -45,6 +46,7 @@ function collectList({ typeOf, settings }: Call): Accumulator<Value[]> {
   return {
     ...listing(typeOf('T'), (values) => values.slice(0, settings.collectListLimit)),
     takesNull: true,
+    spread: spreadList(typeOf('T'), false, settings.collectListLimit),
     subtract(values, value) {
       const position = values.findLastIndex((other) => equal(other, value));
       return position < 0 ? values : values.toSpliced(position, 1);
@@ -59,7 +61,11 @@ function collectSet({ typeOf, settings, overTable }: Call): Accumulator {
       ...tallying(type, arrayOf(type), (tally) => tally.slice(0, limit).map(([value]) => value)),
       takesNull: true,
     };
-  return { ...listing(type, (values) => distinctValues(values).slice(0, limit)), takesNull: true };
+  return {
+    ...listing(type, (values) => distinctValues(values).slice(0, limit)),
+    takesNull: true,
+    spread: spreadList(type, true, limit),
+  };
 }
 
 function byOffset(end: 'earliest' | 'latest'): Overload<Aggregation>[] {

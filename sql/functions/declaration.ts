@@ -37,6 +37,8 @@ type ValueOf<Written extends Parameter> = Written extends keyof ValueOfKind
         ? Map<Value, Value>
         : Value;
 
+import type { Spread } from './spread.ts';
+
 export interface Call {
   readonly name: string;
   readonly offset: number;
@@ -103,6 +105,10 @@ export interface Accumulator<State extends Value = Value, Operand extends Value 
   /** Without it, the function cannot be used in session windows. */
   merge?(earlier: State, later: State): State;
   result(state: State): Value;
+  /** Its result is the same in whatever order values come and go. */
+  readonly commutes?: boolean;
+  /** For a state that grows with its group: the form to use wherever a group can have entries. */
+  readonly spread?: Spread | undefined;
 }
 
 export interface Traits {

@@ -3,6 +3,7 @@ import { comparatorFor } from '../../core/schema/compare.ts';
 import type { ColumnType, Value } from '../../core/schema/types.ts';
 import { INTEGER, knownType } from '../analyzer/types.ts';
 import type { Accumulator, Aggregation } from './declaration.ts';
+import { spreadDistinct } from './spread.ts';
 
 /** In the order of the values. */
 export type Tally = [value: Value, count: number][];
@@ -42,5 +43,7 @@ export function overDistinct({ operand, accumulator }: Aggregation, offset: numb
     accumulator.result(
       tally.reduce((state, [value], index) => accumulator.add(state, value, index), accumulator.initial),
     );
-  return { operand, accumulator: tallying(knownType(operand.type, offset), accumulator.type, fold) };
+  const type = knownType(operand.type, offset);
+  const spread = accumulator.commutes ? spreadDistinct(type, accumulator) : undefined;
+  return { operand, accumulator: { ...tallying(type, accumulator.type, fold), spread } };
 }

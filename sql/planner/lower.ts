@@ -38,8 +38,8 @@ export interface LowerOptions extends GraphSettings {
 }
 
 export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings }: LowerOptions = {}): Graph {
-  const { ksqldb } = plan.settings;
-  const graph = new Graph({ ...(ksqldb && { streamTime: 'task' }), ...settings });
+  const { ksqldb, idleTimeoutMs, maxFutureMs } = plan.settings;
+  const graph = new Graph({ ...(ksqldb && { streamTime: 'task' }), idleTimeoutMs, maxFutureMs, ...settings });
   const builder = new Builder(graph, columnsRead(plan), ksqldb ? onFailure : undefined);
   const result = builder.lower(plan, '');
   const { relation, copiesKey, copiesValue, partitions, config } = plan.output;

@@ -1,6 +1,7 @@
 import type { TableAggregateNode } from '../nodes.ts';
 import { pack, packTimed, unpack, unpackTimed } from '../stores/coding.ts';
 import type { Aggregation } from './aggregate.ts';
+import { entriesOf } from './group-entries.ts';
 import type { Receiver } from './receiver.ts';
 import type { GroupChange } from './regroup.ts';
 
@@ -32,8 +33,9 @@ export class AggregateRowsOperator {
     const stored = store.get(GROUP_TAG + group);
     const before = stored === null ? undefined : unpackTimed(options.state, stored);
     let state = before ? before.value : options.init();
-    if (removed !== null) state = options.subtract(state, removed, key, record);
-    if (added !== null) state = options.add(state, added, key, record);
+    const entries = entriesOf(options, store, GROUP_TAG + group);
+    if (removed !== null) state = options.subtract(state, removed, key, record, entries);
+    if (added !== null) state = options.add(state, added, key, record, entries);
     const timestampMs = before ? Math.max(before.timestampMs, record.timestampMs) : record.timestampMs;
     const empty = options.isEmpty?.(state) ?? false;
     store.put(GROUP_TAG + group, empty ? null : packTimed(options.state, state, timestampMs));

@@ -1,37 +1,49 @@
-import { firstInstantAt, type TimeZone } from '../../core/schema/time-zone.ts';
 import { NO_WATERMARK } from '../../core/steps/manifest.ts';
 import { pack, packTime, TIME_LENGTH, unpackTime } from '../stores/coding.ts';
 import { fold } from './aggregate.ts';
+import { ENTRY_TAG } from './group-entries.ts';
+import { gridOf, type WindowGrid } from './window-grid.ts';
 import { WindowingOperator } from './windowing.ts';
 
-const DAY_MS = 86_400_000;
 const PAGE_KEYS = 20_000;
+
+/** The store's keys that are a tag, then a window's start. */
+interface Closing {
+  readonly tag: string;
+  /** Closed windows' keys that are listed and still in the store, last first. */
+  keys: string[];
+  listedBefore: string;
+}
 
 /**
  * An aggregate over tumbling or hopping windows. A store key starts with its window's start, so the windows that
  * close next are the store's first keys. `closedBeforeMs` is a start.
  */
 export class WindowOperator extends WindowingOperator {
-  /** Closed windows' keys that are listed and still in the store, last first. */
-  #closing: string[] = [];
-  #listedBefore: string = packTime(NO_WATERMARK);
+  readonly #grid: WindowGrid = gridOf(this.site.windows);
+  /** States go before the entries that they are gathered from. */
+  readonly #closings: readonly Closing[] = (this.site.options.hasEntries ? ['', ENTRY_TAG] : ['']).map((tag) => ({
+    tag,
+    keys: [],
+    listedBefore: tag + packTime(NO_WATERMARK),
+  }));
   #lastStartMs: number = 0;
   #lastStart: string = packTime(0);
 
   protected add(key: unknown, value: unknown, clockMs: number): boolean {
     const { options, record, windows } = this.site;
-    const { sizeMs, advanceMs, graceMs, emit } = windows;
+    const { graceMs, emit } = windows;
     const { timestampMs } = record;
     const packedKey = pack(options.key, key);
-    const earliestMs = this.#firstOpenAt(timestampMs);
+    const earliestMs = this.#grid.firstOpenAt(timestampMs);
     let inTime = true;
     // As in Kafka Streams, a record since 1970 lies in no window that starts before then.
     for (
       let startMs = timestampMs < 0 || windows.zone ? earliestMs : Math.max(earliestMs, 0);
       startMs <= timestampMs;
-      startMs = this.#after(startMs, advanceMs)
+      startMs = this.#grid.startAfter(startMs)
     ) {
-      const endMs = this.#after(startMs, sizeMs);
+      const endMs = this.#grid.endOf(startMs);
       if (endMs + graceMs <= clockMs || startMs < this.closedBeforeMs) {
         inTime = false;
         continue;
@@ -48,53 +60,38 @@ export class WindowOperator extends WindowingOperator {
 
   protected closingBound(timeMs: number): number {
     const { inputTime, windows } = this.site;
-    const passedMs = timeMs === NO_WATERMARK ? NO_WATERMARK : this.#firstOpenAt(timeMs - windows.graceMs);
+    const passedMs = timeMs === NO_WATERMARK ? NO_WATERMARK : this.#grid.firstOpenAt(timeMs - windows.graceMs);
     const { finishAtMs } = inputTime;
-    return finishAtMs === undefined ? passedMs : Math.max(passedMs, this.#firstOpenAt(finishAtMs, 0));
+    return finishAtMs === undefined ? passedMs : Math.max(passedMs, this.#grid.startAfter(finishAtMs));
   }
 
   protected close(): boolean {
-    const { store, effects, windows } = this.site;
-    const bound = packTime(this.closedBeforeMs);
-    while (this.#closing.length > 0 || this.#listedBefore < bound) {
+    return this.#closings.every((closing) => this.#remove(closing));
+  }
+
+  #remove(closing: Closing): boolean {
+    const { store, effects } = this.site;
+    const bound = closing.tag + packTime(this.closedBeforeMs);
+    while (closing.keys.length > 0 || closing.listedBefore < bound) {
       if (effects.full) return false;
-      const storeKey = this.#closing.at(-1);
+      const storeKey = closing.keys.at(-1);
       if (storeKey === undefined) {
-        const { keys, next } = store.keys(this.#listedBefore, bound, PAGE_KEYS);
-        this.#closing = keys.reverse();
-        this.#listedBefore = next;
+        const { keys, next } = store.keys(closing.listedBefore, bound, PAGE_KEYS);
+        closing.keys = keys.reverse();
+        closing.listedBefore = next;
         continue;
       }
       const stored = store.get(storeKey);
       if (stored !== null) {
-        const startMs = unpackTime(storeKey);
-        this.emitIfFinal(storeKey.slice(TIME_LENGTH), startMs, this.#after(startMs, windows.sizeMs), stored);
+        if (closing.tag === '') {
+          const startMs = unpackTime(storeKey);
+          this.emitIfFinal(storeKey.slice(TIME_LENGTH), startMs, this.#grid.endOf(startMs), stored, storeKey);
+        }
         store.put(storeKey, null);
         effects.keep();
       }
-      this.#closing.pop();
+      closing.keys.pop();
     }
     return true;
   }
-
-  /** The start of the first window that ends after the time, or with a size of 0 that starts after it. */
-  #firstOpenAt(timeMs: number, sizeMs: number = this.site.windows.sizeMs): number {
-    const { advanceMs, zone } = this.site.windows;
-    const startMs = (Math.floor(((zone ? localAt(timeMs, zone) : timeMs) - sizeMs) / advanceMs) + 1) * advanceMs;
-    return zone ? instantAt(startMs, zone) : startMs;
-  }
-
-  /** In a zone it counts days from the start's midnight, which clocks may have skipped. */
-  #after(startMs: number, spanMs: number): number {
-    const { zone } = this.site.windows;
-    return zone ? instantAt(Math.floor(localAt(startMs, zone) / DAY_MS) * DAY_MS + spanMs, zone) : startMs + spanMs;
-  }
-}
-
-function localAt(timeMs: number, zone: TimeZone): number {
-  return timeMs + zone.offsetAt(timeMs) * 1000;
-}
-
-function instantAt(localMs: number, zone: TimeZone): number {
-  return Number.isSafeInteger(localMs) ? Number(firstInstantAt(BigInt(localMs) * 1000n, zone) / 1000n) : localMs;
 }

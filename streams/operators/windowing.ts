@@ -1,6 +1,7 @@
 import type { WindowNode, Windows } from '../nodes.ts';
 import { pack, unpack, unpackTimed } from '../stores/coding.ts';
 import type { Aggregation } from './aggregate.ts';
+import { entriesOf } from './group-entries.ts';
 import { missingGroupKey, type Receiver } from './receiver.ts';
 import { TimedOperator } from './timed.ts';
 
@@ -36,14 +37,17 @@ export abstract class WindowingOperator extends TimedOperator<WindowSite> {
   /** Removes the closed windows. Returns false if the transaction filled up first. */
   protected abstract close(): boolean;
 
-  protected emitIfFinal(packedKey: string, startMs: number, endMs: number, stored: string): void {
-    const { options, next, windows } = this.site;
+  /** `storeKey` is given where the state can have entries. */
+  protected emitIfFinal(packedKey: string, startMs: number, endMs: number, stored: string, storeKey?: string): void {
+    const { options, store, next, windows } = this.site;
     if (windows.emit !== 'final') return;
     const key = unpack(options.key, packedKey);
     const { value, timestampMs } = unpackTimed(options.state, stored);
+    const entries = storeKey === undefined ? undefined : entriesOf(options, store, storeKey);
+    const state = entries && options.gather ? options.gather(value, entries) : value;
     this.recall(
       { timestampMs },
-      () => next({ key, startMs, endMs }, value ?? null, null),
+      () => next({ key, startMs, endMs }, state ?? null, null),
       () => ({ key: packedKey, value: pack(options.state, value), origin: { windowStartMs: startMs } }),
     );
   }

@@ -93,7 +93,7 @@ test.each([
   ["CREATE STREAM s (a INT, b INT) WITH (value_format=^'KAFKA')", /KAFKA format cannot hold/],
   ['CREATE STREAM s (a INT) WITH (partitions=^0)', /from 1 to 10000/],
   ["CREATE STREAM s (a INT) WITH (timestamp=^'a')", /cannot give event time/],
-  ['^INSERT INTO orders (id) VALUES (1)', /SQL_NOT_SUPPORTED/],
+  ['CREATE STREAM made AS SELECT * FROM orders; INSERT INTO ^made (id) VALUES (1)', /Only the step that makes made/],
   [stream(`${'('.repeat(100)}^(1 FROM orders`), /SQL_LIMIT/],
 ])('%s', (marked, expected) => expectMistakes(marked, expected));
 

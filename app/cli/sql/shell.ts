@@ -5,7 +5,8 @@ import { printLine } from '../terminal.ts';
 import { complete } from './completion.ts';
 import { HISTORY_SIZE, onOneLine, readHistory, remember } from './history.ts';
 import type { OutputFormat } from './printers.ts';
-import { printError, runStatement } from './statement.ts';
+import { runScript } from './script.ts';
+import { printError } from './statement.ts';
 
 const PROMPT = 'sql> ';
 const CONTINUATION = '...> ';
@@ -14,6 +15,7 @@ const HELP: readonly string[] = [
   'End a statement with a semicolon. Tab completes a word, and the up arrow recalls a statement.',
   'Ctrl-C ends a query or drops what you have typed. Ctrl-D or "exit" leaves.',
   '  SHOW STREAMS;  SHOW TABLES;  SHOW TOPICS;  SHOW QUERIES;  DESCRIBE name;',
+  "  RUN SCRIPT 'file.sql';",
   '  SELECT * FROM name;                 the rows now',
   '  SELECT * FROM name EMIT CHANGES;    the rows, and every change to come',
 ];
@@ -75,9 +77,7 @@ export class Shell {
     const entry = onOneLine(text);
     await remember(entry);
     try {
-      for (const statement of statements) {
-        await runStatement(this.#connection, statement.text, { output: this.#output, interactive: true }, signal);
-      }
+      await runScript(this.#connection, { text }, { output: this.#output, interactive: true }, signal);
     } catch (error) {
       printError(error);
     }

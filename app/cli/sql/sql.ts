@@ -2,11 +2,12 @@ import { isUtf8 } from 'node:buffer';
 import { buffer } from 'node:stream/consumers';
 import { codeOf, UsageError } from '../../../core/common/errors.ts';
 import { Connection, DEFAULT_URL } from '../../../sql/client/connection.ts';
-import { placeOf, StatementError, splitStatements } from '../../../sql/client/text.ts';
+import { StatementError } from '../../../sql/client/text.ts';
 import { readTextFile } from '../../pipeline/text-file.ts';
 import { stopSignal } from '../signals.ts';
 import type { OutputFormat } from './printers.ts';
-import { printError, runStatement } from './statement.ts';
+import { runScript } from './script.ts';
+import { printError } from './statement.ts';
 
 export interface SqlFlags {
   readonly execute?: string;
@@ -22,26 +23,17 @@ async function readInput(): Promise<string> {
   throw new UsageError('NOT_UTF8', { message: 'The input is not UTF-8.', hint: 'Convert it first.' });
 }
 
-/** Stops at the first statement that fails. */
-async function runScript(connection: Connection, script: string, { file, output }: SqlFlags): Promise<void> {
+async function runAndExit(connection: Connection, text: string, { file, output }: SqlFlags): Promise<void> {
   const readerGone = new AbortController();
   process.stdout.on('error', (error) => readerGone.abort(error));
   const signal = AbortSignal.any([stopSignal(), readerGone.signal]);
-  for (const { text, offset } of splitStatements(script)) {
-    if (signal.aborted) break;
-    try {
-      await runStatement(connection, text, { output, interactive: false }, signal);
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      // The server counts from the statement's start.
-      const [start, { line = 1, column = 1 }] = [placeOf(script, offset), error.at ?? {}];
-      const at = { file, line: start.line + line - 1, column: line === 1 ? start.column + column - 1 : column };
-      const details = { message: error.message, hint: error.hint, at };
-      if (!(error instanceof StatementError)) throw new UsageError(error.code, details);
-      printError(new StatementError(error.code, details, error.excerpt));
-      process.exitCode = 2;
-      return;
-    }
+  try {
+    await runScript(connection, { text, file }, { output, interactive: false }, signal);
+  } catch (error) {
+    if (!(error instanceof StatementError)) throw error;
+    printError(error);
+    process.exitCode = 2;
+    return;
   }
   // A reader such as `head` has simply had enough.
   if (readerGone.signal.aborted && codeOf(readerGone.signal.reason) !== 'EPIPE') throw readerGone.signal.reason;
@@ -52,7 +44,7 @@ export async function sql(flags: SqlFlags): Promise<void> {
   try {
     const script = flags.execute ?? (flags.file === undefined ? undefined : await readTextFile(flags.file));
     if (script !== undefined || !process.stdin.isTTY) {
-      await runScript(connection, script ?? (await readInput()), flags);
+      await runAndExit(connection, script ?? (await readInput()), flags);
       return;
     }
     // A wrong address is better heard of before the first statement is typed.

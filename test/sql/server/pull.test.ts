@@ -166,3 +166,30 @@ test('a long scan gives each row once, in order', async () => {
   expect((await rows('SELECT id FROM notes')).flat()).toEqual(keys);
   expect((await rows('SELECT id FROM notes ORDER BY id DESC LIMIT 2')).flat()).toEqual(['2999', '2998']);
 });
+
+test('idleTimeout closes the last window of a quiet input', async () => {
+  const { client, settles } = await startServer();
+  await client.execute(`SET 'idleTimeout' = '50ms'; CREATE STREAM clicks (page STRING);
+    CREATE TABLE views AS SELECT page, COUNT(*) AS n FROM clicks WINDOW TUMBLING (SIZE 200 MILLISECONDS)
+      GROUP BY page EMIT FINAL;
+    INSERT INTO clicks VALUES ('/');`);
+  await settles('SELECT page, n FROM views', [['/', 1n]]);
+});
+
+test("RETENTION goes to the table's topic, and windows that leave the topic leave pull queries", async () => {
+  const { client, log, settles } = await startServer();
+  await client.execute(`CREATE STREAM clicks (page STRING);
+    CREATE TABLE views AS SELECT page, COUNT(*) AS n FROM clicks WINDOW TUMBLING (SIZE 1 HOUR, RETENTION 2 DAYS)
+      GROUP BY page;
+    INSERT INTO clicks VALUES ('old');`);
+  expect(await log.admin.describeConfigs({ topic: 'views' })).toMatchObject({
+    'cleanup.policy': { value: 'compact,delete' },
+    'retention.ms': { value: String(2 * 86_400_000) },
+  });
+  await settles('SELECT page FROM views', [['old']]);
+  const ends = await log.admin.listOffsets([{ topic: 'views', partition: 0 }], 'latest');
+  await client.execute(`INSERT INTO clicks VALUES ('new')`);
+  await settles('SELECT page FROM views', [['new'], ['old']]);
+  await log.admin.deleteRecords(ends);
+  await settles('SELECT page FROM views', [['new']]);
+});

@@ -76,3 +76,16 @@ test('a malformed request is refused with its reason', async () => {
     expect([path, response.status, await response.text()]).toEqual([path, status, expect.stringMatching(message)]);
   }
 });
+
+test('/status knows the stored statements, after a restart too', async () => {
+  const first = await startServer();
+  await first.client.execute('CREATE STREAM numbers (n INT); CREATE STREAM copy AS SELECT * FROM numbers');
+  await first.close();
+  const { url } = await startServer(first.folder);
+  const get = async (path: string) => (await fetch(url + path)).json();
+  expect(await get('/status')).toEqual({
+    commandStatuses: { 'stream/`numbers`/create': 'SUCCESS', 'stream/`copy`/create': 'SUCCESS' },
+  });
+  expect(await get('/status/stream/COPY/create')).toMatchObject({ status: 'SUCCESS', queryId: 'CSAS_COPY_1' });
+  expect(await get('/ksqldb/status/stream/other/create')).toMatchObject({ error_code: 40400 });
+});

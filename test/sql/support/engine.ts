@@ -101,5 +101,5 @@ export async function startEngine(firstScript: string, partitions = 1, sources: 
   const texts = async (topic: string) =>
     (await records(topic)).map(({ key, value }) => [key?.toString() ?? null, value?.toString() ?? null]);
 
-  return { send, run, rows, texts };
+  return { log, records, send, run, rows, texts };
 }
