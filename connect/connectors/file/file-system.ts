@@ -60,7 +60,7 @@ export function shownPath(path: string): string {
 }
 
 /** Node's errors for reads and writes name no file. */
-export function fileFailure(error: unknown, verb: 'read' | 'write', path: string): unknown {
+export function fileFailure(error: unknown, verb: 'read' | 'write' | 'remove', path: string): unknown {
   if (error instanceof MillraceError || codeOf(error) === undefined) return error;
   return new MillraceError(verb === 'read' ? 'UNREADABLE_FILE' : 'UNWRITABLE_FILE', {
     message: `Cannot ${verb} ${shownPath(path)}: ${messageOf(error)}.`,

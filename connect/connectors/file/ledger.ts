@@ -35,6 +35,8 @@ export interface FileEntry {
   position: ReadPosition;
   /** Nothing but the position lay within `sizeBytes`. */
   drained: boolean;
+  /** It was read to its end as a whole file, and is to be archived or deleted. */
+  finished?: boolean | undefined;
   /** It was renamed out of the pattern, and another file took its name. It is still followed. */
   rotated?: boolean;
   missingSinceMs?: number | undefined;

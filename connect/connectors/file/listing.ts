@@ -21,6 +21,8 @@ export interface ListedFile {
   readonly path: string;
   readonly identity: string;
   readonly sizeBytes: number;
+  /** When it was last written or moved. A copy can set the time of its content, but not this. */
+  readonly changedMs: number;
   /** Changes whenever the content may have. */
   readonly stamp: string;
 }
@@ -65,7 +67,7 @@ export async function describeFile(path: string): Promise<ListedFile | undefined
   const stats = await ifExists(stat(path, { bigint: true }));
   if (!stats?.isFile()) return undefined;
   const stamp = `${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}`;
-  return { path, identity: identityOf(stats), sizeBytes: Number(stats.size), stamp };
+  return { path, identity: identityOf(stats), sizeBytes: Number(stats.size), changedMs: Number(stats.ctimeMs), stamp };
 }
 
 function isScratch(path: string): boolean {

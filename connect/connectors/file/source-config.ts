@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { inWrittenOrder } from '../../../core/common/ordered-object.ts';
+import { durationKey } from '../keys.ts';
 import { FILE_FORMATS } from './formats.ts';
 
 const MAX_SKIPPED_ROWS = 10_000;
@@ -54,6 +55,12 @@ export const fileSourceConfig = z.strictObject({
     .enum(['stop', 'reread'])
     .default('stop')
     .describe('What to do with a file that changed other than by growing.'),
+  onFinished: z
+    .enum(['keep', 'archive', 'delete'])
+    .default('keep')
+    .describe('What to do with a file once all its records are committed.'),
+  archive: name.optional().describe('The folder that finished files are moved to.'),
+  finishedAfter: durationKey('1m').describe('How long a file must be unchanged before it is archived or deleted.'),
   encoding: z
     .string()
     .refine(isEncoding, 'this is not an encoding; some are utf-8, utf-16le, windows-1252 and shift_jis')

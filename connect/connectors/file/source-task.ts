@@ -4,13 +4,14 @@ import type { PollResult, SourceContext, SourceTask, TableOutput } from '../../c
 import { refuseOutside } from './confinement.ts';
 import { Content } from './content.ts';
 import { csvFormat } from './csv-format.ts';
+import { dispose } from './disposal.ts';
 import { fileFailure, shownPath } from './file-system.ts';
 import { type FileFormat, FORMAT_HINT, formatByExtension } from './formats.ts';
 import { jsonFormat } from './json-format.ts';
 import { JsonRecords } from './json-records.ts';
 import { type FileEntry, Ledger } from './ledger.ts';
 import { jsonLinesFormat, linesFormat } from './line-format.ts';
-import { listFiles, resolvePattern } from './listing.ts';
+import { type ListedFile, listFiles, resolvePattern } from './listing.ts';
 import { FileReader, type ReadResult } from './reader.ts';
 import type { RecordFormat } from './record-format.ts';
 import type { FileSourceConfig } from './source-config.ts';
@@ -22,6 +23,12 @@ interface Reading {
   readonly layout: unknown;
 }
 
+interface OpenFile extends TrackedFile {
+  readonly reader: FileReader;
+  /** Its writer is taken to be done with it. */
+  readonly isComplete: boolean;
+}
+
 /** Reads in passes. A pass lists the files, and reads each up to the size that it had then. */
 export class FileSourceTask implements SourceTask {
   readonly #context: SourceContext<FileSourceConfig>;
@@ -31,10 +38,12 @@ export class FileSourceTask implements SourceTask {
   readonly #formats: Readonly<Record<FileFormat, RecordFormat>>;
   /** The stamp at which each file was left with half a record, so that it is not read again until it changes. */
   readonly #unfinished: WeakMap<FileEntry, string> = new WeakMap();
+  /** The path and stamp under which each finished file was taken away. A link can give it a second path. */
+  readonly #disposed: WeakMap<FileEntry, string> = new WeakMap();
   #watcher: FolderWatcher | undefined;
   /** What is left of the pass, last file first. */
   #pass: TrackedFile[] | undefined;
-  #current: (TrackedFile & { readonly reader: FileReader }) | undefined;
+  #current: OpenFile | undefined;
   #isFirstPass: boolean = true;
 
   private constructor(context: SourceContext<FileSourceConfig>, output: TableOutput) {
@@ -61,7 +70,8 @@ export class FileSourceTask implements SourceTask {
     const pattern = await resolvePattern(directory, config.path);
     if (task.#ledger.all().length === 0 && (await listFiles(pattern)).length === 0) {
       const message = `No file matches ${config.path} in ${directory}.`;
-      if (!follows && pattern.kind === 'file') throw new UsageError('NO_SUCH_FILE', { message, hint: 'Check path.' });
+      if (!follows && pattern.kind === 'file' && config.onFinished === 'keep')
+        throw new UsageError('NO_SUCH_FILE', { message, hint: 'Check path.' });
       logger.warn(`${message}${follows ? ' Waiting for one.' : ''}`);
     }
     if (follows) task.#watcher = await FolderWatcher.start(pattern, clock, logger);
@@ -74,9 +84,7 @@ export class FileSourceTask implements SourceTask {
     } else if (!this.#pass) {
       const { directory, config } = this.#context;
       const files = await this.#tracker.survey(await resolvePattern(directory, config.path));
-      const hasNews = ({ entry }: TrackedFile): boolean =>
-        !entry.drained && this.#unfinished.get(entry) !== entry.stamp;
-      this.#pass = files?.filter(hasNews).reverse();
+      this.#pass = files?.filter((each) => this.#needsReading(each)).reverse();
     } else {
       const next = this.#pass.pop();
       if (!next) return this.#endPass();
@@ -88,6 +96,15 @@ export class FileSourceTask implements SourceTask {
   checkpoint(): void {
     if (this.#current) this.#ledger.update(this.#current.entry, { position: this.#current.reader.position });
     this.#ledger.checkpoint();
+  }
+
+  async committed(): Promise<void> {
+    if (this.#context.config.onFinished === 'keep') return;
+    for (const entry of this.#ledger.all()) {
+      if (!entry.finished || this.#disposed.get(entry) === entry.path + entry.stamp) continue;
+      await dispose(this.#context, entry);
+      this.#disposed.set(entry, entry.path + entry.stamp);
+    }
   }
 
   replay({ value, origin, reading }: RejectedRecord): void {
@@ -108,8 +125,20 @@ export class FileSourceTask implements SourceTask {
     this.#current = undefined;
   }
 
+  #isComplete({ changedMs }: ListedFile): boolean {
+    const { config, clock } = this.#context;
+    return config.onFinished !== 'keep' && clock.nowMs() - changedMs >= config.finishedAfter;
+  }
+
+  /** A complete file is read once more, as one that cannot grow: that takes its last line, or finds it cut short. */
+  #needsReading({ file, entry }: TrackedFile): boolean {
+    if (!entry.finished && this.#isComplete(file)) return true;
+    return !entry.drained && this.#unfinished.get(entry) !== entry.stamp;
+  }
+
   async #open({ file, entry }: TrackedFile): Promise<void> {
-    const context = this.#context;
+    const isComplete = this.#isComplete(file);
+    const context = { ...this.#context, follows: this.#context.follows && !isComplete };
     // A link that was made after the start can lead anywhere.
     refuseOutside(context, file.path);
     // Until its first record is read, a file takes whatever format the source has now.
@@ -138,10 +167,10 @@ export class FileSourceTask implements SourceTask {
       shownPath(file.path),
       entry.position,
     );
-    this.#current = { file, entry, reader };
+    this.#current = { file, entry, reader, isComplete };
   }
 
-  async #read({ file, entry, reader }: TrackedFile & { readonly reader: FileReader }): Promise<void> {
+  async #read({ file, entry, reader, isComplete }: OpenFile): Promise<void> {
     let result: ReadResult;
     try {
       result = await reader.read();
@@ -149,10 +178,11 @@ export class FileSourceTask implements SourceTask {
       throw fileFailure(error, 'read', file.path);
     }
     if (result === 'more') return;
-    this.#ledger.update(entry, { position: reader.position, drained: result === 'drained' });
+    const drained = result === 'drained';
+    this.#ledger.update(entry, { position: reader.position, drained, finished: (drained && isComplete) || undefined });
     this.#current = undefined;
     await reader.close();
-    if (result === 'drained') return;
+    if (drained) return;
     this.#unfinished.set(entry, entry.stamp);
     if (!this.#isFirstPass) return;
     const place = `${shownPath(file.path)}:${reader.position.line}`;

@@ -16,6 +16,7 @@ import { refuseOutside } from './confinement.ts';
 import { Content } from './content.ts';
 import { headerOptions } from './csv-format.ts';
 import { findHeader, ownNames } from './csv-header.ts';
+import { archivePath } from './disposal.ts';
 import { fileFailure, shownPath } from './file-system.ts';
 import { type FileFormat, FORMAT_HINT, formatByExtension } from './formats.ts';
 import { type ListedFile, listFiles, matchesFile, resolvePattern } from './listing.ts';
@@ -55,6 +56,7 @@ async function describe(setup: SourceSetup<FileSourceConfig>): Promise<SourceTab
     for (const { path } of listed) refuseOutside(setup, path);
     return listed;
   };
+  await checkDisposal(setup, files);
   const format = config.format ?? formatByExtension(config.path) ?? formatOfFirst(await files(), config);
   if (config.delimiter !== undefined && format && format !== 'csv') {
     throw new ConfigError(['delimiter'], `Only csv has a delimiter, and this source reads ${format}.`, FORMAT_HINT);
@@ -66,6 +68,23 @@ async function describe(setup: SourceSetup<FileSourceConfig>): Promise<SourceTab
   const key = keyNames(config, columns);
   const timestamp = timestampName(config, columns);
   return [{ name, topic: config.topic ?? name, kind: config.as, columns, key, timestamp, bare: format === 'lines' }];
+}
+
+async function checkDisposal(setup: SourceSetup<FileSourceConfig>, files: () => Promise<ListedFile[]>): Promise<void> {
+  const { config, directory } = setup;
+  if ((config.onFinished === 'archive') !== (config.archive !== undefined)) {
+    const hint = 'Set onFinished to archive, and name a folder in archive.';
+    throw new ConfigError([config.archive ? 'archive' : 'onFinished'], 'Archiving takes two keys.', hint);
+  }
+  if (config.onFinished === 'keep') return;
+  if (!config.columns && (config.format ?? formatByExtension(config.path) ?? 'csv') === 'csv') {
+    const message = 'Once the files are gone, nothing would tell the next run what its columns are.';
+    throw new ConfigError(['onFinished'], message, 'List them in columns, or set a format that needs none.');
+  }
+  if (config.archive === undefined) return;
+  refuseOutside(setup, resolve(directory, config.archive), 'archive');
+  const [first] = await files();
+  if (first) await archivePath(setup, await resolvePattern(directory, config.path), first.path);
 }
 
 function atKey<T>(path: readonly string[], work: () => T): T {

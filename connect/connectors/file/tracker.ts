@@ -76,6 +76,11 @@ export class FileTracker {
       (entry) => entry.identity,
       (file) => file.identity,
     );
+    // A finished file has been taken away, so another of its name is new even if it has the same bytes.
+    for (const entry of [...unclaimed].filter(({ finished }) => finished)) {
+      unclaimed.delete(entry);
+      this.#ledger.forget(entry);
+    }
     await match((entry) => entry.path, pathOf);
     await match((entry) => entry.name, nameOf);
     // Rotation renames and compresses in one go, which leaves only the bytes and the stem of the name to go by.
@@ -111,7 +116,14 @@ export class FileTracker {
       const gaveUpName = rotated.has(file) || (entry.path !== facts.path && strangers.has(entry.path));
       (gaveUpName ? renamed : others).push({ file, entry });
       const drained = entry.drained && entry.stamp === stamp;
-      this.#ledger.update(entry, { ...facts, drained, rotated: rotated.has(file), missingSinceMs: undefined });
+      const finished = drained ? entry.finished : undefined;
+      this.#ledger.update(entry, {
+        ...facts,
+        drained,
+        finished,
+        rotated: rotated.has(file),
+        missingSinceMs: undefined,
+      });
       this.#verified.add(entry);
       this.#doubtedSinceMs.delete(entry);
     }
