@@ -2,6 +2,7 @@
 import { BadRecordError, messageOf } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
 import { ConfigError, type SourceTable } from '../connector.ts';
+import { matchesPattern } from '../connectors/keys.ts';
 import type { Change, Transform, TransformPlan } from '../transform.ts';
 
 export interface ChainLink {
@@ -21,9 +22,9 @@ export interface ChainPlan {
 
 /** By its name in SQL, its topic, or the topic's last parts, so `public.users` finds `crm.public.users`. */
 function isNamed({ name, topic }: SourceTable, pattern: string): boolean {
-  const literal = pattern.split('*').map((part) => part.replace(/[^\w]/g, '\\$&'));
-  const expression = new RegExp(`(^|\\.)${literal.join('.*')}$`, 'i');
-  return expression.test(name) || expression.test(topic);
+  const wanted = pattern.toLowerCase();
+  const texts = [name.toLowerCase(), topic.toLowerCase()];
+  return texts.some((text) => matchesPattern(wanted, text) || matchesPattern(`*.${wanted}`, text));
 }
 
 function planLink(link: ChainLink, index: number, table: SourceTable): TransformPlan {

@@ -13,10 +13,6 @@ type KeyPath = readonly (string | number)[];
 
 export const nameKey: z.ZodString = z.string().min(1);
 
-export const namesKey: z.ZodType<string[], string | string[]> = z
-  .union([nameKey, z.array(nameKey).min(1)])
-  .transform((names) => [names].flat());
-
 export const textByNameKey: z.ZodType<Map<string, string>> = z.preprocess(inWrittenOrder, z.map(nameKey, z.string()));
 
 export function atKey<Result>(path: KeyPath, work: () => Result): Result {

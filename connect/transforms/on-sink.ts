@@ -52,7 +52,8 @@ function planShape(links: readonly ChainLink[], from: RowShape): ShapePlan {
     key,
     transformed: true,
   };
-  const keySerde = from.key.length === 0 && key.length > 0 ? rowSerde(relation.schema.key) : undefined;
+  const isRekeyed = key.length > 0 && (from.key.length === 0 || table.kind !== original.kind);
+  const keySerde = isRekeyed ? rowSerde(relation.schema.key) : undefined;
   const keyOf = (row: Row): ByteSpan | null => {
     const values = key.map((position) => row[position] ?? null);
     if (table.kind === 'table' && values.includes(null)) {

@@ -14,6 +14,11 @@ import {
 import type { Change } from '../transform.ts';
 import { type ChainLink, checkTablesAreNamed, planChain } from './chain.ts';
 
+function copiesBytes(): ConfigError {
+  const hint = 'Read its topics with a query or a job.';
+  return new ConfigError(['transforms'], 'This source copies records as they are, so it takes no transforms.', hint);
+}
+
 /** The source, with its rows transformed before they reach a topic. */
 export function transformedSource(source: SourceConnector, links: readonly ChainLink[]): SourceConnector {
   if (links.length === 0) return source;
@@ -22,6 +27,7 @@ export function transformedSource(source: SourceConnector, links: readonly Chain
     ...source,
     async describe(setup: SourceSetup): Promise<SourceTable[]> {
       described = await source.describe(setup);
+      if (described.some(({ layout }) => layout)) throw copiesBytes();
       checkTablesAreNamed(links, described);
       const tables = described.flatMap((table) => planChain(links, table).tables);
       const twin = tables.find((table, at) => tables.findIndex(({ topic }) => topic === table.topic) < at);
@@ -30,7 +36,12 @@ export function transformedSource(source: SourceConnector, links: readonly Chain
       throw new ConfigError(['transforms'], `Two tables would share the topic ${twin.topic}.`, hint);
     },
     open: (context: SourceContext<unknown>): Promise<SourceTask> =>
-      source.open({ ...context, tables: described, output: (table) => outputOf(context, links, table) }),
+      source.open({
+        ...context,
+        tables: described,
+        output: (table) => outputOf(context, links, table),
+        records: () => Promise.reject(copiesBytes()),
+      }),
   };
 }
 

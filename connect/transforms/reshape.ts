@@ -2,8 +2,9 @@
 import { z } from 'zod';
 import type { Row, Value } from '../../core/schema/types.ts';
 import { ConfigError } from '../connector.ts';
+import { namesKey } from '../connectors/keys.ts';
 import { defineTransform, type Transform } from '../transform.ts';
-import { type Derived, namesKey, positionOf, positionsOf, projection, textByNameKey, unchanged } from './columns.ts';
+import { type Derived, positionOf, positionsOf, projection, textByNameKey, unchanged } from './columns.ts';
 
 export const rename: Transform = defineTransform({
   summary: 'Gives columns other names.',

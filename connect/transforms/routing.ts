@@ -99,8 +99,11 @@ export const outbox: Transform = defineTransform({
     const kept = unchanged(table).filter((_, position) => !decode || position !== payloadAt);
     const events = withColumns(stream, [...kept, ...members.map((column) => ({ column, value: () => undefined }))]);
     const membersOf = (row: Row): Row => {
+      const json = row[payloadAt];
+      // An event may have no payload.
+      if (json === null || json === undefined) return members.map(() => json);
       try {
-        return decode?.(spanOf(format(row[payloadAt] ?? null))) ?? [];
+        return decode?.(spanOf(format(json))) ?? [];
       } catch (error) {
         throw inColumn(error, payload);
       }

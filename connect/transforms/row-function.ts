@@ -72,6 +72,10 @@ export function rowFunction(compute: RowFunction): Transform {
               'Return an object, or null to leave the row out. It cannot be async.',
             );
           }
+          // A Map or a Date would pass for a row in which every column is absent.
+          if (Object.keys(given).length === 0) {
+            throw wrongResult('The function gave a row with no columns.', 'Return a plain object, or null.');
+          }
           const row = rowOf(given, result.columns, positions);
           if (fixed.every((position) => isDeepStrictEqual(row[position], change.row[position])))
             return { row, deleted: false };

@@ -4,13 +4,13 @@ import { z } from 'zod';
 import { checkTextOption, textFormatter, textParser } from '../../core/schema/text.ts';
 import type { Column } from '../../core/schema/types.ts';
 import { ConfigError } from '../connector.ts';
+import { namesKey } from '../connectors/keys.ts';
 import { defineTransform, type Transform } from '../transform.ts';
 import {
   atKey,
   converted,
   type Derived,
   nameKey,
-  namesKey,
   positionOf,
   positionsOf,
   projection,

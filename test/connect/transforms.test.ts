@@ -119,7 +119,19 @@ describe('on a table', () => {
       key: ['id'],
       values: { id: 7, n: 9007199254740993n },
     });
+    expect(apply([outbox], TABLE, [7, null, 'order', null])).toMatchObject({ values: { id: 7, n: null } });
     expect(apply([outbox], TABLE, [7], true)).toMatchObject({ values: undefined });
+  });
+});
+
+test('a function that gives a Map has not given a row', () => {
+  expect(apply([{ type: () => new Map([['id', 1]]) }])).toMatch(/a row with no columns/);
+});
+
+test('a pattern of tables with many stars does not backtrack', () => {
+  const table = { ...STREAM, name: 'a'.repeat(200) };
+  expect(apply([{ type: 'drop', columns: 'id', tables: [`${'a*'.repeat(30)}b`] }], table)).toMatchObject({
+    values: { id: 1 },
   });
 });
 
