@@ -1,11 +1,11 @@
 // From a field's values to what its target column reads.
 import { BadRecordError } from '../../../../core/common/errors.ts';
-import { inColumn, outOfRange } from '../../../../core/schema/bad-value.ts';
+import { inColumn } from '../../../../core/schema/bad-value.ts';
 import { isPlainNumber, plainFormatter, plainParser } from '../../../../core/schema/plain-text.ts';
-import type { ColumnType } from '../../../../core/schema/types.ts';
 import type { PostgresColumn } from '../column-types.ts';
 import { type Conversion, textConversion } from '../json-to-text.ts';
 import type { Field } from './changes.ts';
+import { exactnessCheck } from './exactness.ts';
 
 const HALF_CHARACTER = /\p{Surrogate}/u;
 /** An escaped NUL, or any other escape, so that `\\u0000` is not taken for one. */
@@ -27,21 +27,6 @@ function untypedConversion({ type }: PostgresColumn): Conversion {
   };
 }
 
-/** Postgres would round without a word. */
-function scaleCheck(from: ColumnType | undefined, { type, declared }: PostgresColumn): Conversion | undefined {
-  if (type.kind !== 'DECIMAL' || type.scale === undefined) return undefined;
-  if (from?.kind === 'DECIMAL' && from.scale !== undefined && from.scale <= type.scale) return undefined;
-  const parse = plainParser(type);
-  return (text) => {
-    try {
-      if (isPlainNumber(text)) parse(text);
-    } catch {
-      throw outOfRange(text, declared, 'Round it first, or widen the column.');
-    }
-    return text;
-  };
-}
-
 /** UTF-8 would turn it into another character. */
 function refuseHalfCharacter(text: string): string {
   if (!HALF_CHARACTER.test(text)) return text;
@@ -54,7 +39,7 @@ export function conversionOf(field: Field, column: PostgresColumn, stripsNul: bo
   const steps: (Conversion | undefined)[] = [];
   if (!type) steps.push(isJsonColumn(column) ? undefined : untypedConversion(column));
   else if (type.kind !== 'ARRAY' || column.type.kind === 'ARRAY') steps.push(textConversion(type));
-  steps.push(scaleCheck(type, column));
+  steps.push(exactnessCheck(field, column));
   if (!origin && (!type || type.kind === 'STRING' || type.kind === 'ARRAY')) steps.push(refuseHalfCharacter);
   if (stripsNul) steps.push((text) => text.replaceAll('\0', ''));
   if (stripsNul && isJsonColumn(column)) {
