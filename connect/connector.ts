@@ -8,6 +8,7 @@ import type { Logger } from '../core/common/logger.ts';
 import type { Clock } from '../core/platform/clock.ts';
 import type { Header } from '../core/protocol/header.ts';
 import type { Column, Relation, Row } from '../core/schema/types.ts';
+import type { TaskReport } from '../core/steps/meter.ts';
 import type { RejectedRecord } from '../core/steps/rejects.ts';
 
 /** A mistake in a connector's keys that its schema cannot see. */
@@ -62,6 +63,8 @@ export interface TaskContext<Config> extends ConnectorSetup<Config> {
    * whoever held something in the outside system before this call is a former owner, and may be put out.
    */
   confirmOwnership?(): Promise<void>;
+  /** Shows in the console and the metrics. */
+  report?(report: TaskReport): void;
 }
 
 /** The formats that use a schema registry. One that is left out is JSON. */

@@ -93,7 +93,7 @@ describe.skipIf(!hasPostgres)('Postgres outages', () => {
     await old.run('BEGIN; INSERT INTO items VALUES (0)');
     await replica.follow();
     const isWriting =
-      "SELECT 1 FROM pg_stat_activity WHERE application_name = 'millrace sink copy' AND backend_xid IS NOT NULL AND now() - xact_start > interval '0.5s'";
+      "SELECT 1 FROM pg_stat_activity WHERE application_name LIKE 'millrace sink copy %' AND backend_xid IS NOT NULL AND now() - xact_start > interval '0.5s'";
     await eventually(async () => expect(await replica.source.value(isWriting)).toBe('1'));
     await old.run('COMMIT');
     await eventually(async () => expect(await replica.target.value('SELECT count(*) FROM items')).toBe('40001'));

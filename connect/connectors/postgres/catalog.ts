@@ -1,6 +1,7 @@
 // Tables as Postgres's catalog describes them.
 import { suggestName } from '../../../core/common/nearest.ts';
 import { ConfigError } from '../../connector.ts';
+import { matchesPattern } from '../keys.ts';
 import type { PostgresColumn, TypeCatalog, TypeUse } from './column-types.ts';
 import { type Database, labelOf, quoteTable, type TableName } from './database.ts';
 
@@ -40,6 +41,8 @@ export interface CatalogTable extends ListedTable {
   readonly parents: readonly number[];
   readonly isReferenced: boolean;
   readonly hasTriggers: boolean;
+  /** Null until the table has been analyzed. */
+  readonly estimatedRows: number | null;
   /** pg_class.relfilenode, which is new after a rewrite or a truncation. */
   readonly file: number;
   /** The oid and label of each value of its columns' enums. */
@@ -68,6 +71,8 @@ const TABLES = `
       WHERE root = c.oid) AS parents,
     EXISTS(SELECT FROM pg_constraint WHERE confrelid = c.oid) AS "isReferenced",
     EXISTS(SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'O') AS "hasTriggers", c.relfilenode::int8 AS file,
+    (SELECT sum(l.reltuples::int8) FROM tree JOIN pg_class l ON l.oid = member
+      WHERE root = c.oid AND l.relkind = 'r' AND l.reltuples >= 0) AS "estimatedRows",
     ARRAY(SELECT json_build_array(e.oid::int8, enumlabel) FROM pg_enum e WHERE enumtypid IN (
       SELECT unnest(ARRAY[t.oid, typelem, typbasetype]) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
       WHERE attrelid = c.oid) ORDER BY e.oid) AS "enumValues",
@@ -122,9 +127,8 @@ export function ownRows(table: ListedTable): string {
 
 /** `*` is any text, and a name with no dot lies in `public`. */
 export function matcher(pattern: string): (table: TableName) => boolean {
-  const parts = (pattern.includes('.') ? pattern : `public.${pattern}`).split('*');
-  const expression = new RegExp(`^${parts.map((part) => part.replace(/\W/g, '\\$&')).join('.*')}$`, 's');
-  return (table) => expression.test(labelOf(table));
+  const whole = pattern.includes('.') ? pattern : `public.${pattern}`;
+  return (table) => matchesPattern(whole, labelOf(table));
 }
 
 export interface TableChoice {

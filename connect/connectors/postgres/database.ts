@@ -79,7 +79,7 @@ export class Database {
     });
   }
 
-  static async connect(url: string, purpose: string, { replication = false } = {}): Promise<Database> {
+  static async connect(url: string, purpose: string, { replication = false, tag = '' } = {}): Promise<Database> {
     checkUrl(url);
     const { Client } = (await import('pg')).default;
     const options = { connectionString: url, types: AS_TEXT, connectionTimeoutMillis: CONNECT_TIMEOUT_MS };
@@ -95,7 +95,7 @@ export class Database {
       database.timeZone = zone ?? 'UTC';
       database.version = Number(version);
       database.processId = processId ?? '';
-      const settings = Object.entries({ ...SETTINGS, application_name: sessionName(purpose) });
+      const settings = Object.entries({ ...SETTINGS, application_name: sessionName(purpose, tag) });
       await database.run(settings.map(([name, value]) => `SET ${name} = ${quoteText(value)}`).join('; '));
       return database;
     } catch (error) {
@@ -162,7 +162,7 @@ export class Database {
   }
 }
 
-/** As pg_stat_activity shows it. */
-export function sessionName(purpose: string): string {
-  return `millrace ${purpose}`.slice(0, 63);
+/** As pg_stat_activity shows it, which has room for 63 bytes. A tag has 13. */
+export function sessionName(purpose: string, tag: string = ''): string {
+  return `${`millrace ${purpose}`.slice(0, 49)} ${tag}`.trimEnd();
 }

@@ -1,14 +1,9 @@
 // What both sources offer to SQL and sinks.
-import { z } from 'zod';
 import { ConfigError, type SourceTable } from '../../connector.ts';
 import { type PostgresColumn, topicColumn } from './column-types.ts';
 import { labelOf, type TableName } from './database.ts';
 
 /** One name or a list. */
-export const namesKey: z.ZodType<string[], string | string[]> = z
-  .union([z.string().min(1), z.array(z.string().min(1)).min(1)])
-  .transform((names) => [names].flat());
-
 /** The end of a table's topic. A sign that a topic's name cannot hold becomes its code, so that names stay apart. */
 export function topicSuffix({ schema, table }: TableName): string {
   const plain = (name: string): string => name.replace(/[^\w-]/gu, (sign) => `_${sign.codePointAt(0)?.toString(16)}_`);

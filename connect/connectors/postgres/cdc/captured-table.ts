@@ -26,6 +26,8 @@ export class CapturedTable {
   readonly label: string;
   definition: CatalogTable;
   progress: TableProgress;
+  /** By this run's latest snapshot of it. */
+  copiedRows: number = 0;
   readonly #capture: Capture;
   #stored: TableProgress | undefined;
   #relation: RelationMessage | undefined;
@@ -64,6 +66,7 @@ export class CapturedTable {
     const { phase, begun } = this.progress;
     if (phase === 'stale' || phase === 'mending' || (phase === 'waiting' && !begun)) return;
     this.#capture.context.logger.info(`Reading ${this.label} again, because ${reason}.`);
+    this.copiedRows = 0;
     this.progress = { ...this.progress, phase: 'stale', after: undefined, begun: undefined };
   }
 
@@ -152,7 +155,9 @@ export class CapturedTable {
     if (version.isReadable && writer.direct && ['live', 'copying'].includes(this.progress.phase)) {
       if (!this.#lastRows) {
         const { context, history } = this.#capture;
-        this.#lastRows = await LastRows.open(context, String(this.definition.oid), writer.direct, history);
+        // A renamed table keeps its oid, and gets another topic.
+        const origin = `${history}/${this.label}`;
+        this.#lastRows = await LastRows.open(context, String(this.definition.oid), writer.direct, origin);
         await this.#lastRows.catchUp();
       }
       const last = this.#lastRows.get(writer.keyOf(before ?? row));

@@ -1,7 +1,8 @@
 import type pg from 'pg';
 import type { Clock, Timer } from '../../../../core/platform/clock.ts';
-import { Database, quoteName, quoteText } from '../database.ts';
+import { type Database, quoteName, quoteText } from '../database.ts';
 import { outage } from '../failures.ts';
+import type { Sessions } from '../sessions.ts';
 import type { ReplicationNames } from './config.ts';
 import { formatLsn, type Message, MessageReader, POSTGRES_EPOCH_MS } from './pgoutput.ts';
 
@@ -36,8 +37,8 @@ export class ChangeStream {
     this.#confirmed = from;
   }
 
-  static async open(url: string, names: ReplicationNames, from: bigint, clock: Clock): Promise<ChangeStream> {
-    const database = await Database.connect(url, `stream ${names.slot}`, { replication: true });
+  static async open(sessions: Sessions, names: ReplicationNames, from: bigint, clock: Clock): Promise<ChangeStream> {
+    const database = await sessions.connect(`stream ${names.slot}`, true);
     const stream = new ChangeStream(database, clock, from);
     const options = `proto_version '1', publication_names ${quoteText(quoteName(names.publication))}`;
     stream.#start(`START_REPLICATION SLOT ${quoteName(names.slot)} LOGICAL ${formatLsn(from)} (${options})`);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { namesKey } from '../source-tables.ts';
+import { namesKey } from '../../keys.ts';
 
 const MAX_NAME_LENGTH = 63;
 
@@ -16,6 +16,11 @@ export const cdcConfig = z.strictObject({
     .describe('whenNeeded also takes a new snapshot after changes were lost with the slot'),
   envelope: z.enum(['row', 'debezium']).default('row').describe("The row itself, or Debezium's before and after"),
   truncates: z.enum(['apply', 'ignore']).default('apply').describe('Whether TRUNCATE removes rows from the topic'),
+  walWarningBytes: z
+    .int()
+    .positive()
+    .default(1024 ** 3)
+    .describe('Warn when the slot keeps more WAL than this'),
   slot: objectName.optional().describe('Default: millrace_PIPELINE_SOURCE'),
   publication: objectName.optional().describe('Default: millrace_PIPELINE_SOURCE'),
 });

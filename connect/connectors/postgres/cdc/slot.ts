@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { present, UsageError } from '../../../../core/common/errors.ts';
 import { type CatalogTable, ownRows } from '../catalog.ts';
-import { Database, quoteName, quoteText } from '../database.ts';
+import { type Database, quoteName, quoteText } from '../database.ts';
 import { outage } from '../failures.ts';
+import type { Sessions } from '../sessions.ts';
 import { parseLsn } from './pgoutput.ts';
 
 export interface Slot {
@@ -34,7 +35,6 @@ export function refuseForeignSlot(name: string, slot: Slot | undefined): void {
 }
 
 export function refuseBusySlot(name: string, slot: Slot | undefined): void {
-  // After a crash, the server takes a moment to notice that its reader has gone.
   if (slot?.holder) throw outage(`The slot ${name} is in use by the Postgres process ${slot.holder}.`);
 }
 
@@ -51,13 +51,13 @@ export interface Snapshot {
 
 /** Makes slots. That waits until the transactions that are writing have ended, so it can be given up with `close`. */
 export class SlotMaker {
-  readonly #url: string;
+  readonly #sessions: Sessions;
   readonly #purpose: string;
   readonly #open: Set<Database> = new Set();
   #closed: boolean = false;
 
-  constructor(url: string, pipeline: string) {
-    this.#url = url;
+  constructor(sessions: Sessions, pipeline: string) {
+    this.#sessions = sessions;
     this.#purpose = slotPurpose(pipeline);
   }
 
@@ -118,7 +118,7 @@ export class SlotMaker {
   }
 
   async #connect(purpose: string, replication: boolean): Promise<Database> {
-    const database = await Database.connect(this.#url, purpose, { replication });
+    const database = await this.#sessions.connect(purpose, replication);
     this.#open.add(database);
     if (!this.#closed) return database;
     await this.release(database);

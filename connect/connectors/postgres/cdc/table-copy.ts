@@ -37,6 +37,7 @@ async function* copyByKey(table: CapturedTable, version: TableVersion, database:
       for (const row of rows) {
         version.copy(row);
         last = row;
+        table.copiedRows++;
       }
     } finally {
       const reached = version.keyPositions.map((position) => last?.[position] ?? null);
@@ -67,6 +68,7 @@ async function* copyWhole(
         if (known) known.offer(row);
         else version.copy(row);
       }
+      table.copiedRows += rows.length;
       await known?.spill();
       yield;
     }

@@ -5,7 +5,8 @@ import { delay } from '../../../../core/platform/clock.ts';
 import type { PollResult, SourceContext, SourceTask } from '../../../connector.ts';
 import { listTables, readTables } from '../catalog.ts';
 import { TypeCatalog } from '../column-types.ts';
-import { Database, labelOf } from '../database.ts';
+import { type Database, labelOf } from '../database.ts';
+import { Sessions } from '../sessions.ts';
 import { topicSuffix } from '../source-tables.ts';
 import type { Capture } from './captured-table.ts';
 import { ChangeReader } from './change-reader.ts';
@@ -14,6 +15,7 @@ import { type CdcConfig, type ReplicationNames, replicationNames } from './confi
 import { formatLsn, parseLsn } from './pgoutput.ts';
 import { gapError, gapReason, markServer, POSITION_KEY, type ServerState, type StoredPosition } from './position.ts';
 import { readPublication } from './publication.ts';
+import { Reporter } from './reporter.ts';
 import { readSlot, refuseBusySlot, refuseForeignSlot, SlotMaker } from './slot.ts';
 import { copiesByKey, copyTable } from './table-copy.ts';
 import { TableSet } from './table-set.ts';
@@ -26,19 +28,20 @@ const REFRESH_MS = 10_000;
 /** A table that is added later is copied for this long at a time, and the stream goes on in between. */
 const SLICE_MS = 1000;
 const NAME_BLOCKERS_AFTER_MS = 2000;
-const GIBIBYTE = 1024 ** 3;
 
 type Work<Result = void> = AsyncGenerator<PollResult, Result>;
 
 /** Streams a slot's changes, and holds the stream at a snapshot's position whenever a table has to be copied. */
 export class CdcTask implements SourceTask {
   readonly #context: SourceContext<CdcConfig>;
+  readonly #sessions: Sessions;
   readonly #control: Database;
   readonly #names: ReplicationNames;
   readonly #slots: SlotMaker;
   readonly #work: Work = this.#run();
   #capture!: Capture;
   #server!: ServerState;
+  #reporter!: Reporter;
   #tables: TableSet | undefined;
   #stream: ChangeStream | undefined;
   #reader: ChangeReader | undefined;
@@ -50,17 +53,17 @@ export class CdcTask implements SourceTask {
   #storedMs: number = 0;
   #refreshedMs: number = 0;
   #patienceMs: number = SLICE_MS;
-  #reportedBytes: number = GIBIBYTE / 2;
 
-  private constructor(context: SourceContext<CdcConfig>, control: Database) {
+  private constructor(context: SourceContext<CdcConfig>, sessions: Sessions) {
     this.#context = context;
-    this.#control = control;
+    this.#sessions = sessions;
+    this.#control = sessions.first;
     this.#names = replicationNames(context.config, context.pipeline, context.name);
-    this.#slots = new SlotMaker(context.config.url, context.pipeline);
+    this.#slots = new SlotMaker(sessions, context.pipeline);
   }
 
   static async open(context: SourceContext<CdcConfig>): Promise<CdcTask> {
-    const task = new CdcTask(context, await Database.connect(context.config.url, `source ${context.name}`));
+    const task = new CdcTask(context, await Sessions.takeOver(context, `source ${context.name}`));
     try {
       await task.#prepare();
       return task;
@@ -77,6 +80,7 @@ export class CdcTask implements SourceTask {
   }
 
   async poll(): Promise<PollResult> {
+    await this.#reporter.measureIfDue();
     return present((await this.#work.next()).value as PollResult | undefined, 'running source');
   }
 
@@ -85,6 +89,7 @@ export class CdcTask implements SourceTask {
     const reader = this.#reader;
     // Even before the first poll, since a snapshot can be asked of a source that is not running.
     const storedTables = this.#tables?.all.filter((table) => table.checkpoint()) ?? [];
+    if (storedTables.length > 0 || this.#tables?.uncopied.length) this.#reporter.showSnapshots(this.#tables?.all ?? []);
     if (!reader || !this.#position) return;
     const position = { ...this.#position, lsn: formatLsn(reader.lsn), within: reader.within, loaded: this.#loaded };
     const changed =
@@ -136,6 +141,7 @@ export class CdcTask implements SourceTask {
     const topics = new Set(context.tables.map(({ topic }) => topic));
     const listed = (await listTables(control)).filter((table) => topics.has(context.name + topicSuffix(table)));
     this.#capture = { context, control, types, history: stored?.history ?? randomUUID() };
+    this.#reporter = new Reporter(this.#capture, slotName);
     this.#tables = new TableSet(this.#capture, this.#names, await readTables(control, types, listed));
     if (gap) for (const table of this.#tables.all) table.copyAgain(gap);
     // With no snapshot, a slot that was made beforehand says where to start.
@@ -145,6 +151,7 @@ export class CdcTask implements SourceTask {
     await this.#refresh();
     if (takesOver && slot?.confirmed) this.#position = this.#startAt(parseLsn(slot.confirmed));
     this.#loaded = this.#position?.loaded ?? false;
+    this.#reporter.showSnapshots(this.#tables.all);
   }
 
   #startAt(lsn: bigint): StoredPosition {
@@ -159,10 +166,10 @@ export class CdcTask implements SourceTask {
   }
 
   async *#run(): Work {
-    const { config, clock, follows } = this.#context;
+    const { clock, follows } = this.#context;
     const tables = present(this.#tables, 'tables');
     this.#position ??= this.#startAt(yield* this.#await(this.#slots.create(this.#names.slot), false));
-    const stream = await ChangeStream.open(config.url, this.#names, parseLsn(this.#position.lsn), clock);
+    const stream = await ChangeStream.open(this.#sessions, this.#names, parseLsn(this.#position.lsn), clock);
     this.#stream = stream;
     const reader = new ChangeReader(stream, tables, this.#position);
     this.#reader = reader;
@@ -258,8 +265,7 @@ export class CdcTask implements SourceTask {
   }
 
   async #refresh(): Promise<void> {
-    const { clock, logger } = this.#context;
-    const { slot } = this.#names;
+    const { clock } = this.#context;
     if (this.#position) {
       const publication = await readPublication(this.#control, this.#names.publication);
       if (publication?.oid !== this.#position.publication)
@@ -267,10 +273,5 @@ export class CdcTask implements SourceTask {
     }
     this.#publication = await present(this.#tables, 'tables').refresh();
     this.#refreshedMs = clock.monotonicMs();
-    const retainedBytes = (await readSlot(this.#control, slot))?.retainedBytes ?? 0;
-    const report = `The slot ${slot} keeps ${retainedBytes} bytes of WAL.`;
-    if (retainedBytes > 2 * this.#reportedBytes) logger.warn(report, { retainedBytes });
-    else logger.debug(report, { retainedBytes });
-    if (retainedBytes > 2 * this.#reportedBytes) this.#reportedBytes = retainedBytes;
   }
 }

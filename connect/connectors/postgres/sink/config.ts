@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { ConfigError, type RowShape, type SinkInput } from '../../../connector.ts';
+import { namesKey } from '../../keys.ts';
 import { checkUrl } from '../database.ts';
-import { namesKey, topicSuffix } from '../source-tables.ts';
+import { topicSuffix } from '../source-tables.ts';
 
 /** Postgres cuts longer names short, so two could become one. */
 const MAX_NAME_BYTES = 63;

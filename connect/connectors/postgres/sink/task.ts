@@ -6,8 +6,9 @@ import { delay } from '../../../../core/platform/clock.ts';
 import type { RowShape, SinkCommit, SinkContext, SinkRecord, SinkTask } from '../../../connector.ts';
 import { slotPurpose } from '../cdc/slot.ts';
 import { TypeCatalog } from '../column-types.ts';
-import { Database, sessionName } from '../database.ts';
+import { type Database, sessionName } from '../database.ts';
 import { outage, stateOf } from '../failures.ts';
+import { Sessions } from '../sessions.ts';
 import { Applier } from './applier.ts';
 import { refuseLossyCascades } from './cascades.ts';
 import { type Change, type ChangeDecoder, changeDecoder, isKeylessTable } from './changes.ts';
@@ -60,7 +61,7 @@ export class PostgresSinkTask implements SinkTask {
 
   static async open(context: SinkContext<SinkConfig>): Promise<PostgresSinkTask> {
     const { config, state, pipeline, name: sink } = context;
-    const database = await Database.connect(config.url, `sink ${sink}`);
+    const { first: database } = await Sessions.takeOver(context, `sink ${sink}`);
     try {
       const history = (state.get(HISTORY_KEY) as string | undefined) ?? randomUUID();
       state.put(HISTORY_KEY, history);
@@ -219,7 +220,7 @@ export class PostgresSinkTask implements SinkTask {
     const { clock, pipeline } = this.#context;
     const database = this.#database;
     const session = [sessionName(slotPurpose(pipeline))];
-    const query = 'SELECT 1 FROM pg_stat_activity WHERE application_name = $1';
+    const query = "SELECT 1 FROM pg_stat_activity WHERE split_part(application_name, ' #', 1) = $1";
     await database.run('SELECT pg_stat_clear_snapshot()');
     if (!(await database.value(`${query} AND pg_backend_pid() = ANY(pg_blocking_pids(pid))`, session))) return;
     await database.run('ROLLBACK');
