@@ -9,7 +9,7 @@ export const WORK = [
   'zombies fenced',
 ] as const;
 
-export const PIPELINE_WORK = ['pipeline commits', 'state saved', 'state reopened'] as const;
+export const PIPELINE_WORK = ['pipeline commits', 'state saved', 'state reopened', 'connector outage'] as const;
 
 export const FAULTS = [
   'power loss',

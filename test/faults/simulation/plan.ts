@@ -1,8 +1,10 @@
-import { type Counted, FAULTS, WORK } from './counts.ts';
+import { type Counted, FAULTS, PIPELINE_WORK, WORK } from './counts.ts';
 
 /** Each scenario's share of the seeds, and what a run of it must have counted. */
 export const SCENARIOS = {
   broker: { share: 14, counts: [...WORK, ...FAULTS] },
+  embedded: { share: 2, counts: [...PIPELINE_WORK, 'power loss'] },
+  pipeline: { share: 2, counts: [...PIPELINE_WORK, 'power loss', 'client killed', 'zombie'] },
 } as const satisfies Record<string, { share: number; counts: readonly Counted[] }>;
 
 export type ScenarioName = keyof typeof SCENARIOS;

@@ -8,11 +8,14 @@ import { systemRandom } from '../../../core/platform/random.ts';
 import type { Job, Outcome, ScenarioName } from './plan.ts';
 import { Brokers } from './scenarios/brokers.ts';
 import { playLog } from './scenarios/log.ts';
+import { playPipeline } from './scenarios/pipeline.ts';
 import type { Scenario } from './scenarios/scenario.ts';
 import { World } from './world/world.ts';
 
 const PLAYS: Record<ScenarioName, Scenario> = {
   broker: (world) => playLog(world, new Brokers(world), world.dice.pick([600, 1500, 3000])),
+  embedded: (world) => playPipeline(world, new Brokers(world), 0),
+  pipeline: (world) => playPipeline(world, new Brokers(world), 1),
 };
 
 /** Code that reaches around the platform that it was given would make seeds impossible to replay. */

@@ -1,6 +1,7 @@
-import { type Broker, type BrokerOptions, openBroker } from '../../../../core/broker/broker.ts';
+import { type BrokerOptions, openBroker } from '../../../../core/broker/broker.ts';
 import type { LogClient } from '../../../../core/client/log-client.ts';
 import { openLogClient } from '../../../../core/open-log.ts';
+import { inProcessTransport } from '../../../../core/protocol/in-process-transport.ts';
 import { SimulatedDisk } from '../world/disk.ts';
 import { SimulatedNetwork } from '../world/network.ts';
 import type { Process } from '../world/process.ts';
@@ -11,13 +12,15 @@ import { describeRequest } from './describe-request.ts';
 const PORT = 9092;
 const FOR_EVER: Promise<never> = new Promise(() => {});
 
+type Embedded = (process: Process, log: LogClient) => Promise<void>;
 type Extras = (process: Process, nodeId: number) => Partial<BrokerOptions>;
 
 /** A broker's machine. */
 export class BrokerNode {
   readonly disk: SimulatedDisk;
   readonly service: Service;
-  #open: { readonly process: Process; readonly broker: Broker } | undefined;
+  #open: Process | undefined;
+  #embedded: Embedded | undefined;
 
   constructor(world: World, network: SimulatedNetwork, nodeId: number, optionsOf: Extras) {
     const host = `broker-${nodeId}`;
@@ -33,13 +36,19 @@ export class BrokerNode {
         properties: { ...options.properties, 'node.id': nodeId, listeners: `PLAINTEXT://${host}:${PORT}` },
       });
       await broker.listen();
-      this.#open = { process, broker };
+      this.#open = process;
+      const close = (): Promise<void> => broker.close().finally(() => process.kill());
+      process.onTerminate = () => void close().catch((error: unknown) => process.report(error));
+      if (this.#embedded) {
+        const log = await openLogClient({ clock, random, logger, transport: inProcessTransport(broker.dispatcher) });
+        await this.#embedded(process, { ...log, close: () => log.close().finally(() => broker.close()) });
+      }
       await FOR_EVER;
     });
   }
 
   get isUp(): boolean {
-    return this.#open?.process.alive ?? false;
+    return this.#open?.alive ?? false;
   }
 
   losePower(): void {
@@ -47,20 +56,9 @@ export class BrokerNode {
     this.disk.losePower();
   }
 
-  /** As on SIGTERM, which is followed by SIGKILL if it takes too long. */
-  restart(): void {
-    if (!this.#open || !this.isUp) {
-      this.service.current?.kill();
-      return;
-    }
-    const { process, broker } = this.#open;
-    process.world.scheduler.after(3000, () => process.kill());
-    process.after(0, () => {
-      void broker
-        .close()
-        .catch((error: unknown) => process.report(error))
-        .then(() => process.kill());
-    });
+  /** Runs a program in the broker's process from its next start on, with a client on the in-process transport. */
+  embed(program: Embedded): void {
+    this.#embedded = program;
   }
 }
 

@@ -8,9 +8,11 @@ import type { Service } from '../world/service.ts';
 import type { World } from '../world/world.ts';
 import type { BrokerNode, Brokers } from './brokers.ts';
 
+const PRODUCE = 0;
 const JOIN_GROUP = 11;
 const SYNC_GROUP = 14;
 const END_TRANSACTION = 26;
+const OFFSETS_IN_TRANSACTION = 28;
 const COMPACTED_SEGMENT = /\d{20}-\d+\.log$/;
 
 type Fault = (node: BrokerNode) => void;
@@ -81,24 +83,29 @@ export class Nemesis {
           else crash(node);
         });
       },
-      () => this.#atRequest([END_TRANSACTION], (sender) => sender && this.#disturb(sender)),
+      () => this.#atRequest([END_TRANSACTION], (sender) => this.#disturb(sender)),
+      () => this.#atRequest([PRODUCE, OFFSETS_IN_TRANSACTION], (sender) => this.#disturb(sender)),
       () => this.#disturb(dice.pick(this.#clients)),
       () => this.#zombie(dice.pick(this.#clients)),
       (node) => this.#pause(node.service),
       (node) => {
         this.#world.note('broker restarted', node.service.name);
-        node.restart();
+        node.service.current?.terminate();
       },
       (node) => this.#failSync(node),
       (node) => this.#fill(node),
       (node) => this.#flipBit(node),
-      (node) => this.#partition(dice.pick([node.service, dice.pick(this.#clients)])),
+      (node) => this.#partition(this.#anyOf(node)),
       (node) => {
-        const { machine } = dice.pick([node.service, dice.pick(this.#clients)]);
+        const { machine } = this.#anyOf(node);
         machine.clockErrorMs += dice.pick([-1, 1]) * dice.scaled(100, 20_000);
         this.#world.note('clock jump', machine.host, `to ${machine.clockErrorMs} ms off`);
       },
     ];
+  }
+
+  #anyOf(node: BrokerNode): Service {
+    return this.#dice.pick([node.service, this.#dice.pick(this.#clients) ?? node.service]);
   }
 
   #durationMs(): number {
@@ -152,8 +159,8 @@ export class Nemesis {
     };
   }
 
-  #disturb(client: Service): void {
-    if (client.isDone) return;
+  #disturb(client: Service | undefined): void {
+    if (!client || client.isDone) return;
     const luck = this.#dice.fraction();
     if (luck < 0.2) this.#pause(client);
     else if (luck < 0.5) this.#zombie(client);
@@ -162,7 +169,8 @@ export class Nemesis {
 
   #kill(client: Service): void {
     this.#world.note('client killed', client.name);
-    client.current?.kill(this.#dice.chance(0.3));
+    if (this.#dice.chance(0.3)) client.current?.terminate();
+    else client.current?.kill(this.#dice.chance(0.3));
   }
 
   #pause(service: Service): void {
@@ -173,8 +181,8 @@ export class Nemesis {
   }
 
   /** A process that only seems dead is replaced, and then goes on. */
-  #zombie(client: Service): void {
-    if (client.isDone) return;
+  #zombie(client: Service | undefined): void {
+    if (!client || client.isDone) return;
     this.#world.note('zombie', client.current?.name ?? client.name);
     client.current?.pause(this.#dice.chance(0.8) ? this.#durationMs() : 0);
     client.start();
@@ -184,9 +192,7 @@ export class Nemesis {
   #failSync(node: BrokerNode): void {
     node.disk.onFailedSync = () => {
       const process = node.service.current;
-      this.#cureLater(() =>
-        this.#dice.chance(0.5) && node.service.current === process ? node.restart() : process?.kill(),
-      );
+      this.#cureLater(() => (this.#dice.chance(0.5) ? process?.terminate() : process?.kill()));
     };
   }
 

@@ -28,6 +28,8 @@ export class Process implements Owner {
   readonly logger: Logger;
   /** `silently` means that the machine went too, so its peers are told nothing. */
   readonly onDeath = new Set<(silently: boolean) => void>();
+  /** Asks the program to end in good order, as SIGTERM does. */
+  onTerminate: (() => void) | undefined;
   onLog: ((text: string) => void) | undefined;
 
   constructor(world: World, machine: Machine, name: string) {
@@ -68,6 +70,12 @@ export class Process implements Owner {
 
   pause(durationMs: number): void {
     this.pausedUntilMs = Math.max(this.pausedUntilMs, this.world.nowMs + durationMs);
+  }
+
+  /** SIGTERM, and then SIGKILL if that takes too long. */
+  terminate(): void {
+    this.world.scheduler.after(this.onTerminate ? 3000 : 0, () => this.kill());
+    this.after(0, () => this.onTerminate?.());
   }
 
   kill(silently = false): void {
