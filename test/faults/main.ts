@@ -1,6 +1,7 @@
 // `npm run test:faults`. docs/guarantees.md says what it proves.
 import { availableParallelism } from 'node:os';
 import { InvalidArgumentError, Option, program } from 'commander';
+import { runMutants } from './simulation/harness/mutation.ts';
 import { runSeeds } from './simulation/harness/seeds.ts';
 import { planJobs, SCENARIO_NAMES, type ScenarioName } from './simulation/plan.ts';
 
@@ -10,6 +11,7 @@ interface Flags {
   readonly scenario?: ScenarioName[];
   readonly trace?: boolean;
   readonly workers: number;
+  readonly mutants?: true | string;
 }
 
 function wholeNumber(least: number): (text: string) => number {
@@ -27,8 +29,14 @@ const flags = program
   .addOption(new Option('--scenario <names...>', 'play only these').choices(SCENARIO_NAMES))
   .option('--trace', 'print every request, disk operation and fault')
   .option('--workers <count>', 'how many processes play seeds', wholeNumber(1), availableParallelism())
+  .option('--mutants [text]', 'apply each deliberate bug, or those with this in their name, and find a seed that fails')
   .parse()
   .opts<Flags>();
 
-const jobs = planJobs(flags.from, flags.seeds, flags.scenario).map((job) => ({ ...job, trace: flags.trace }));
-process.exitCode = (await runSeeds(jobs, flags.trace ? 1 : flags.workers)) ? 0 : 1;
+function run({ mutants, workers, from, seeds, scenario, trace }: Flags): Promise<boolean> {
+  if (mutants !== undefined) return runMutants(workers, mutants === true ? '' : mutants);
+  const jobs = planJobs(from, seeds, scenario).map((job) => ({ ...job, trace }));
+  return runSeeds(jobs, trace ? 1 : workers);
+}
+
+process.exitCode = (await run(flags)) ? 0 : 1;

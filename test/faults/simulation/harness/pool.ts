@@ -37,11 +37,14 @@ export async function playAll(
   let next = 0;
   const work = async (): Promise<void> => {
     let worker: ChildProcess | undefined;
-    while (next < jobs.length) {
-      if (!worker?.connected || worker.killed) worker = fork(bundle, { execArgv });
-      if (!onOutcome(await ask(worker, jobs[next++]!))) next = jobs.length;
+    try {
+      while (next < jobs.length) {
+        if (!worker?.connected || worker.killed) worker = fork(bundle, { execArgv });
+        if (!onOutcome(await ask(worker, jobs[next++]!))) next = jobs.length;
+      }
+    } finally {
+      if (worker?.connected) worker.disconnect();
     }
-    if (worker?.connected) worker.disconnect();
   };
   await Promise.all(Array.from({ length: workerCount }, work));
 }

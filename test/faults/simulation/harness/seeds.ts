@@ -1,6 +1,6 @@
 import type { Counted } from '../counts.ts';
 import { type Job, type Outcome, SCENARIOS } from '../plan.ts';
-import { type Edit, withBundle } from './bundle.ts';
+import { withBundle } from './bundle.ts';
 import { playAll } from './pool.ts';
 
 const SHOWN_FAILURES = 3;
@@ -31,7 +31,7 @@ function printScenarios(outcomes: readonly Outcome[]): void {
 }
 
 /** Plays seeds and prints the result. True if all passed, and every kind of work and fault happened. */
-export async function runSeeds(jobs: readonly Job[], workers: number, edits: readonly Edit[] = []): Promise<boolean> {
+export async function runSeeds(jobs: readonly Job[], workers: number): Promise<boolean> {
   const outcomes: Outcome[] = [];
   let failedSeeds = 0;
   const take = (outcome: Outcome): boolean => {
@@ -44,7 +44,7 @@ export async function runSeeds(jobs: readonly Job[], workers: number, edits: rea
     console.log(`  Replay it: ${replayCommand(outcome)}`);
     return ++failedSeeds < MOST_FAILED_SEEDS;
   };
-  await withBundle(edits, (bundle) => playAll(bundle, jobs, workers, take));
+  await withBundle([], (bundle) => playAll(bundle, jobs, workers, take));
 
   printScenarios(outcomes);
   const totals = totalsOf(outcomes);

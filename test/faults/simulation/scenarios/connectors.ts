@@ -68,7 +68,9 @@ export class Bank extends OutsideSystem {
         const positions = new Map(lanes.map((lane) => [lane, Number(state.get(`lane-${lane}`) ?? 0)]));
         let stored = new Map(positions);
         const unread = (): Payment[] =>
-          this.payments.filter(({ id, lane }) => id >= Math.max(positions.get(lane) ?? Infinity, this.#confirmed[lane]!));
+          this.payments.filter(
+            ({ id, lane }) => id >= Math.max(positions.get(lane) ?? Infinity, this.#confirmed[lane]!),
+          );
         return {
           poll: async () => {
             await this.call(process);
@@ -79,7 +81,8 @@ export class Bank extends OutsideSystem {
             return unread().length > 0 ? 'more' : 'caughtUp';
           },
           checkpoint: () => {
-            for (const [lane, position] of positions) if (position !== stored.get(lane)) state.put(`lane-${lane}`, position);
+            for (const [lane, position] of positions)
+              if (position !== stored.get(lane)) state.put(`lane-${lane}`, position);
             stored = new Map(positions);
           },
           committed: async () => {

@@ -52,7 +52,10 @@ function graphOf(windowMs: number | undefined): Graph {
     if (windowMs === undefined) {
       accounts.aggregate({ name: 'totals', init: () => 0, add: (total, { amount }) => total + amount }).to('totals');
     } else {
-      accounts.windowedBy(windows.tumbling(windowMs, { emit: 'final' })).count({ name: 'windows' }).to('windows');
+      accounts
+        .windowedBy(windows.tumbling(windowMs, { emit: 'final' }))
+        .count({ name: 'windows' })
+        .to('windows');
     }
   });
   return compileJob(job).draft.graph;
@@ -85,7 +88,9 @@ export async function runInstance(
   const steps = [
     supervise('bank', 'source', (context) => createSourceStep(source, setup('bank'), context)),
     supervise('ledger', 'job', (context) => createGraphStep(context, graphOf(windowMs))),
-    supervise('out', 'sink', (context) => createSinkStep(destination.connector(process), { ...setup('out'), inputs }, context)),
+    supervise('out', 'sink', (context) =>
+      createSinkStep(destination.connector(process), { ...setup('out'), inputs }, context),
+    ),
   ];
   for (const step of steps) await step.start(signal);
   await Promise.all(steps.map((step) => step.run(signal)));

@@ -28,7 +28,8 @@ function blueprintOf(dice: Dice, instances: number): Blueprint {
     windowMs: sourceTasks === 1 && dice.chance(0.5) ? WINDOW_MS : undefined,
     sessionTimeoutMs: dice.pick([1500, 3000]),
     standbyReplicas: dice.pick([0, 0, 1]),
-    topicSettings: (topic) => (topic === 'payments' ? { partitions } : topic.startsWith('shop.') && config ? { config } : undefined),
+    topicSettings: (topic) =>
+      topic === 'payments' ? { partitions } : topic.startsWith('shop.') && config ? { config } : undefined,
   };
 }
 
@@ -37,7 +38,12 @@ function feed(world: World, bank: Bank, durationMs: number): void {
   let atMs = Date.UTC(2025, 0, 1);
   const pay = (laterMs: number): void => {
     atMs += laterMs;
-    bank.add({ lane: dice.between(0, LANES - 1), account: dice.pick(['ann', 'bob', 'cy', 'di']), amount: dice.between(1, 99), atMs });
+    bank.add({
+      lane: dice.between(0, LANES - 1),
+      account: dice.pick(['ann', 'bob', 'cy', 'di']),
+      amount: dice.between(1, 99),
+      atMs,
+    });
   };
   for (let bursts = dice.between(3, 7); bursts > 0; bursts--) {
     world.scheduler.after(dice.fraction() * durationMs, () => {
@@ -91,7 +97,8 @@ export async function playPipeline(world: World, brokers: Brokers, instances: nu
   await new Nemesis(world, brokers, services).rage(durationMs);
   bank.outageRate = destination.outageRate = 0;
   world.scheduler.after(dice.between(0, 3000), () => {
-    for (const { processes, current } of services) for (const process of processes) if (process !== current) process.kill();
+    for (const { processes, current } of services)
+      for (const process of processes) if (process !== current) process.kill();
   });
 
   const history = (): PipelineHistory => ({ payments: bank.payments, windowMs, deliveries: destination.deliveries });

@@ -36,7 +36,10 @@ export class StateFolder {
       get: (key) => memory.get(key),
       range: (range) => memory.range(range),
       async write(given, checkpoint): Promise<void> {
-        const changes = Array.from(given, ({ key, value }) => ({ key: Buffer.from(key), value: value && Buffer.from(value) }));
+        const changes = Array.from(given, ({ key, value }) => ({
+          key: Buffer.from(key),
+          value: value && Buffer.from(value),
+        }));
         await wait();
         saves.push({ changes, checkpoint });
         process.world.note('state saved', process.name, `${directory} ${checkpoint}`);
