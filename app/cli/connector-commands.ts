@@ -1,5 +1,6 @@
 // Only the flags are declared here. Each command's code loads when it is called.
 import { type Command, Option } from 'commander';
+import { withHttpTokenFlag } from './security-commands.ts';
 
 function collect(value: string, earlier: readonly string[] = []): string[] {
   return [...earlier, value];
@@ -15,8 +16,7 @@ export function withConnectFlags(command: Command): Command {
 export function addConnectorCommands(program: Command): void {
   const connectors = program.command('connectors').description('watch and steer the connectors of a running server');
   const add = (usage: string, description: string): Command =>
-    connectors
-      .command(usage)
+    withHttpTokenFlag(connectors.command(usage))
       .description(description)
       .option('--url <url>', "the server's HTTP address", 'http://127.0.0.1:8080');
   const load = (): Promise<typeof import('./connectors.ts')> => import('./connectors.ts');

@@ -1,25 +1,28 @@
 // A client of the Connect API.
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
+import { withHttpToken } from '../../core/common/http-token.ts';
 import { printLine } from './terminal.ts';
 
 interface Flags {
   readonly url: string;
+  readonly httpToken?: string;
 }
 
 interface Status {
   readonly name: string;
   readonly type: string;
-  readonly connector: { readonly state: string; readonly trace?: string };
+  readonly connector: { readonly state: string; readonly trace?: string; readonly worker_id: string };
   readonly tasks: readonly unknown[];
 }
 
-async function call<Answer>({ url }: Flags, method: string, path: string, body?: string): Promise<Answer> {
+async function call<Answer>({ url, httpToken }: Flags, method: string, path: string, body?: string): Promise<Answer> {
   const base = (/^https?:\/\//.test(url) ? url : `http://${url}`).replace(/\/+$/, '');
   if (!URL.canParse(base))
     throw new UsageError('INVALID_URL', { message: '--url is no URL.', hint: 'Write http://HOST:PORT.' });
-  const { origin } = new URL(base);
-  const headers = { 'content-type': 'application/json' };
-  const response = await fetch(`${base}/connectors${path}`, { method, headers, body }).catch((error: Error) => {
+  const login = withHttpToken(`${base}/connectors${path}`, httpToken);
+  const { origin } = login.url;
+  const headers = { 'content-type': 'application/json', ...login.headers };
+  const response = await fetch(login.url, { method, headers, body }).catch((error: Error) => {
     const message = `Cannot reach ${origin}: ${messageOf(error.cause ?? 'the request was refused')}.`;
     throw new MillraceError('UNREACHABLE', {
       message,
@@ -32,8 +35,9 @@ async function call<Answer>({ url }: Flags, method: string, path: string, body?:
   }
   const answer = text === '' ? undefined : JSON.parse(text);
   if (response.ok) return answer;
+  const hint = response.status === 401 ? 'Set --http-token or MILLRACE_HTTP_TOKEN.' : undefined;
   const Kind = response.status < 500 ? UsageError : MillraceError;
-  throw new Kind('REQUEST_REFUSED', { message: String(answer?.message ?? response.statusText) });
+  throw new Kind('REQUEST_REFUSED', { message: String(answer?.message ?? response.statusText), hint });
 }
 
 const pathOf = (name: string, rest: string = ''): string => `/${encodeURIComponent(name)}${rest}`;

@@ -4,6 +4,8 @@ import type { Header } from '../../core/protocol/header.ts';
 /** A version byte, then the record's number among all that its source ever wrote, in 48 bits. */
 export const STAMP_HEADER: string = 'millrace.stamp';
 export const CUTS_KEY: string = 'cuts';
+/** Every commit of a source has this entry, but for the one that only confirms its ownership. */
+export const TALLY_KEY: string = 'tally';
 
 const STAMP_VERSION = 1;
 const STAMP_BYTES = 6;

@@ -3,6 +3,7 @@ import { UsageError } from '../../core/common/errors.ts';
 import { ProgressLog, readProgress } from '../../core/steps/progress-log.ts';
 import type { StepContext } from '../../core/steps/step.ts';
 import { latestOffsets } from '../../core/steps/topics.ts';
+import { claim } from './ownership.ts';
 import { loadPositions, requestOffsets, storedOffsets } from './sink-positions.ts';
 import { connectorState, readableState, stepProducer } from './task-context.ts';
 
@@ -74,7 +75,7 @@ export async function alterOffsets(
 ): Promise<void> {
   const producer = stepProducer(context);
   try {
-    await producer.init();
+    await claim(producer, context);
     const progress = await ProgressLog.open(context, producer);
     producer.begin();
     if (context.kind === 'source') alterSource(progress, changes);

@@ -3,7 +3,8 @@ import { barePartition, groupBy, partitionName } from '../../core/client/partiti
 import type { ProgressLog } from '../../core/steps/progress-log.ts';
 import type { StepContext } from '../../core/steps/step.ts';
 import type { Upstream } from '../../core/steps/upstream.ts';
-import { CUTS_KEY, type Cuts } from './cuts.ts';
+import { OutageError } from '../connector.ts';
+import { CUTS_KEY, type Cuts, TALLY_KEY } from './cuts.ts';
 import { MergeLane } from './merge-lane.ts';
 import type { PartitionPosition } from './sink-positions.ts';
 import { SourceMerge } from './source-merge.ts';
@@ -15,6 +16,13 @@ const LANE_BYTES = 1024 * 1024;
 export function orderedSourceOf(context: StepContext, upstream: Upstream, topic: string): string | undefined {
   const [writer, ...others] = context.writersOf(topic);
   return writer && others.length === 0 && upstream.latest(writer.name, CUTS_KEY) ? writer.name : undefined;
+}
+
+/** Until a source's first commit, nothing shows whether it has transactions. */
+export function refuseUnstartedSources(context: StepContext, upstream: Upstream, topics: readonly string[]): void {
+  const writers = topics.flatMap((topic) => context.writersOf(topic));
+  const late = writers.find(({ name, kind }) => kind === 'source' && upstream.latest(name, TALLY_KEY) === undefined);
+  if (late) throw new OutageError(`The source ${late.name}, which ${context.name} reads, has not started.`);
 }
 
 /** Stands between a consumer and a sink, and gives sources' records in commit order. Other topics pass through. */

@@ -15,19 +15,43 @@ const PASSING_CODES: ReadonlySet<string | undefined> = new Set([
   'EPIPE',
   'ETIMEDOUT',
 ]);
+/** What a former owner can do to its successor before it learns that it is one. */
+const RIVAL_CODES: ReadonlySet<string | undefined> = new Set(['FENCED', 'FILE_LOCKED']);
 const DEEPEST_CAUSE = 8;
 
-/**
- * Whether the failure may pass by itself. A transaction that timed out looks like one that another instance fenced,
- * so it counts only where there can be no other: two instances would otherwise fence each other for ever.
- */
-export function isOutage(error: unknown, isOnlyInstance: boolean): boolean {
-  let each = error;
-  for (let depth = 0; each instanceof Error && depth < DEEPEST_CAUSE; depth++, each = each.cause) {
+function causesOf(error: unknown): Error[] {
+  const causes: Error[] = [];
+  for (let each = error; each instanceof Error && causes.length < DEEPEST_CAUSE; each = each.cause) causes.push(each);
+  return causes;
+}
+
+/** The transaction cannot go on: it timed out, lost a write, or another producer has its id. */
+export function isBrokenTransaction(error: unknown): boolean {
+  return causesOf(error).some((each) =>
+    hasCode(
+      each,
+      ErrorCode.InvalidProducerEpoch,
+      ErrorCode.ProducerFenced,
+      ErrorCode.InvalidTxnState,
+      ErrorCode.InvalidProducerIdMapping,
+      ErrorCode.TransactionAbortable,
+      ErrorCode.UnknownProducerId,
+      ErrorCode.OutOfOrderSequenceNumber,
+    ),
+  );
+}
+
+/** Whether the failure may pass by itself. */
+export function isOutage(error: unknown): boolean {
+  for (const each of causesOf(error)) {
     if (each instanceof UsageError || each instanceof BadRecordError) return false;
     if (hasCode(each, ErrorCode.UnknownTopicOrPartition, ErrorCode.UnknownTopicId)) return false;
     if (PASSING_CODES.has(codeOf(each)) || isLogOutage(each) || isRetriable(each)) return true;
-    if (isOnlyInstance && hasCode(each, ErrorCode.InvalidProducerEpoch)) return true;
   }
   return false;
+}
+
+/** Another instance holds or has taken the connector's outside system. Only the rightful owner may try again. */
+export function isRivalry(error: unknown): boolean {
+  return causesOf(error).some((each) => RIVAL_CODES.has(codeOf(each)));
 }

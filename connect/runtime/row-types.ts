@@ -1,7 +1,8 @@
 // Every version of a source's row types is an entry of its progress topic, so that plain JSON stays typed.
 import { isDeepStrictEqual } from 'node:util';
-import { present } from '../../core/common/errors.ts';
+import { present, UsageError } from '../../core/common/errors.ts';
 import type { Header } from '../../core/protocol/header.ts';
+import { formatType } from '../../core/schema/type-names.ts';
 import type { Relation, TopicSchema } from '../../core/schema/types.ts';
 import type { ProgressLog } from '../../core/steps/progress-log.ts';
 import type { SourceTable } from '../connector.ts';
@@ -48,4 +49,21 @@ export function registerRowType(progress: Pick<ProgressLog, 'entries' | 'put'>, 
 
 export function rowTypeHeaders(step: string, version: number): Header[] | undefined {
   return version === 0 ? undefined : [{ key: ROW_TYPE_HEADER, value: Buffer.from(`${step}/${version}`) }];
+}
+
+/** Rows under the old key would never be replaced, and a stream's topic is not compacted. */
+export function refuseNewKey(progress: ProgressLog, step: string, table: SourceTable): void {
+  const { topic, schema } = relationOf(table);
+  const first = progress.entries.get(rowTypeKey(topic, 0)) as TopicSchema | undefined;
+  if (!first || describeKey(first) === describeKey(schema)) return;
+  throw new UsageError('KEY_CHANGED', {
+    message: `The topic ${topic} holds ${describeKey(first)}, but the source now writes ${describeKey(schema)}.`,
+    hint: `Undo the change, or run \`millrace reset\` on ${step}.`,
+  });
+}
+
+function describeKey({ kind, key }: TopicSchema): string {
+  const columns = key.columns.map(({ name, type }) => `${name} ${formatType(type)}`);
+  const format = key.format.name === 'JSON' ? '' : ` in ${key.format.name}`;
+  return `a ${kind} ${columns.length === 0 ? 'with no key' : `keyed by ${columns.join(', ')}${format}`}`;
 }

@@ -1,4 +1,5 @@
 import type { BatchConsumer, BatchProducer, RecordCursor } from '../../core/client/batch-api.ts';
+import { outsiderOf } from '../../core/client/offsets.ts';
 import { barePartition, partitionName } from '../../core/client/partitions.ts';
 import type { ByteSpan } from '../../core/common/bytes.ts';
 import { BadRecordError, present } from '../../core/common/errors.ts';
@@ -22,7 +23,9 @@ import {
   type TakenRecord,
 } from '../connector.ts';
 import { CursorRecord } from './cursor-record.ts';
-import { OrderedFeed, orderedSourceOf } from './ordered-feed.ts';
+import { OrderedFeed, orderedSourceOf, refuseUnstartedSources } from './ordered-feed.ts';
+import { claim, explained, proveClaim } from './ownership.ts';
+import { StoredReplayMark } from './replay-mark.ts';
 import { InputShapes, shapeOf } from './row-shapes.ts';
 import {
   loadPositions,
@@ -93,6 +96,7 @@ class SinkStep<Config> implements Step {
   #upstream: Upstream | undefined;
   #task: SinkTask | undefined;
   #ordered: OrderedFeed | undefined;
+  #replayMark: StoredReplayMark | undefined;
   #uncommittedBytes: number = 0;
   #moved: boolean = false;
   #isReplaying: boolean = false;
@@ -113,17 +117,19 @@ class SinkStep<Config> implements Step {
     const { inputs } = this.#setup;
     const topics = inputs.map(({ topic }) => topic);
     checkSink(this.#connector, this.#setup);
-    await this.#producer.init();
+    await claim(this.#producer, context);
     const progress = await ProgressLog.open(context, this.#producer);
     this.#progress = progress;
     this.#rejects = await Rejects.open(context, this.#producer, this.counters);
     const positions = await loadPositions(context, progress, topics);
     this.#upstream = await Upstream.open(context, topics, { onChange: (): void => this.#consumer.wake() });
+    if (this.#connector.transactions) refuseUnstartedSources(context, this.#upstream, topics);
     const shapes = await Promise.all(inputs.map((input) => InputShapes.open(context, input)));
     this.#producer.begin();
     const state = connectorState(progress.entries, (key, value) => progress.put(key, value));
     this.#task = await this.#connector.open({
       ...taskContext(this.#setup, context, state),
+      confirmOwnership: (): Promise<void> => proveClaim(this.#producer, progress, context),
       shapes: shapes.map(({ declared }) => declared),
       orderedTopics: topics.filter((topic) => orderedSourceOf(context, present(this.#upstream, 'upstream'), topic)),
       reject: (error: BadRecordError, record: TakenRecord): void => this.#rejectTaken(error, record),
@@ -155,7 +161,10 @@ class SinkStep<Config> implements Step {
 
   async #replay(task: SinkTask): Promise<void> {
     const commit = (): Promise<void> => this.#commit({ loaded: false, last: false });
+    const stored = this.#connector.transactions ? task.offsets : undefined;
+    const mark = stored && new StoredReplayMark(this.#context, stored);
     const take = async (letter: DeadLetter): Promise<void> => {
+      if (mark && !mark.moveTo(letter.offset + 1)) return;
       const cursor = cursorOf(letter);
       const input = this.#partitions.get(partitionName(cursor));
       // The sink is rebuilding or was rewound, and will come to the record by itself.
@@ -175,13 +184,27 @@ class SinkStep<Config> implements Step {
       }
     };
     this.#isReplaying = true;
+    this.#replayMark = mark;
+    const pending = await mark?.restoreUnwritten(this.#rejects);
+    if (mark && pending) {
+      // The restored letters must be in the log before the sink's mark passes their originals.
+      await commit();
+      mark.moveTo(pending.from);
+      await commit();
+    }
     const replay = await Replay.open(this.#context, this.#producer);
     await replay.run(take, async () => (this.#uncommittedBytes >= COMMIT_BYTES ? commit() : undefined));
+    mark?.moveTo(pending?.to ?? 0);
     await commit();
+    this.#replayMark = undefined;
     this.#isReplaying = false;
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  run(signal: AbortSignal): Promise<void> {
+    return this.#pump(signal).catch(async (error: unknown) => Promise.reject(await explained(error, this.#producer)));
+  }
+
+  async #pump(signal: AbortSignal): Promise<void> {
     const wake = (): void => this.#consumer.wake();
     signal.addEventListener('abort', wake);
     try {
@@ -304,7 +327,10 @@ class SinkStep<Config> implements Step {
   async #commit({ loaded, last }: Omit<SinkCommit, 'offsets'>): Promise<void> {
     const task = present(this.#task, 'started sink');
     const positions = Array.from(this.#partitions.values(), ({ position }) => position);
-    const commit: SinkCommit = { offsets: offsetsOf(positions), loaded, last, partial: this.#ordered?.isPartial };
+    const offsets = offsetsOf(positions);
+    // A replay comes before the first record, so nothing of a source's transaction has been written.
+    const partial = this.#isReplaying ? false : this.#ordered?.isPartial;
+    const commit: SinkCommit = { offsets: [...offsets, ...(this.#replayMark?.offsets ?? [])], loaded, last, partial };
     await task.prepare(commit);
     storePositions(this.#progress, positions);
     this.#ordered?.store();
@@ -313,15 +339,7 @@ class SinkStep<Config> implements Step {
       { stage: 'sink', task: 0, taskCount: 1, watermarkMs: NO_WATERMARK, loaded, finished },
       [],
     );
-    if (commit.offsets.length > 0) {
-      const groupId = groupIdOf(this.#context.pipeline, this.#context.name);
-      await this.#producer.sendOffsets(commit.offsets, {
-        groupId,
-        generationId: -1,
-        memberId: '',
-        groupInstanceId: null,
-      });
-    }
+    await this.#producer.sendOffsets(offsets, outsiderOf(groupIdOf(this.#context.pipeline, this.#context.name)));
     await this.#producer.commit();
     this.#producer.begin();
     this.#uncommittedBytes = 0;

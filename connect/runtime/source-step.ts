@@ -2,34 +2,35 @@ import type { BatchProducer, RecordCursor } from '../../core/client/batch-api.ts
 import { BadRecordError, present, UsageError } from '../../core/common/errors.ts';
 import { delay } from '../../core/platform/clock.ts';
 import { schemasOf } from '../../core/schema/registry/cache.ts';
-import { formatType } from '../../core/schema/type-names.ts';
-import type { Relation, TopicSchema } from '../../core/schema/types.ts';
+import type { Relation } from '../../core/schema/types.ts';
 import { COMMIT_INTERVAL_MS } from '../../core/steps/commit-pace.ts';
 import { cannotReplay, type DeadLetter, Replay } from '../../core/steps/dead-letters.ts';
 import { NO_WATERMARK } from '../../core/steps/manifest.ts';
 import { ProgressLog, type WrittenTopic } from '../../core/steps/progress-log.ts';
 import { type RejectedRecord, Rejects } from '../../core/steps/rejects.ts';
 import { newCounters, type Step, type StepContext, type StepCounters } from '../../core/steps/step.ts';
-import { ensureTopics, latestOffsets } from '../../core/steps/topics.ts';
+import { ensureTopics, latestOffsets, type TopicRequest } from '../../core/steps/topics.ts';
 import type {
   ConnectorSetup,
   PollResult,
+  RecordOutput,
   SourceConnector,
   SourceSetup,
   SourceTable,
   SourceTask,
   TableOutput,
 } from '../connector.ts';
-import { CUTS_KEY, type Cuts, Stamper } from './cuts.ts';
+import { CUTS_KEY, type Cuts, Stamper, TALLY_KEY } from './cuts.ts';
+import { claim, explained, proveClaim } from './ownership.ts';
 import { readBack } from './read-back.ts';
-import { registerRowType, relationOf, rowTypeHeaders, rowTypeKey } from './row-types.ts';
+import { recordOutput } from './record-output.ts';
+import { refuseNewKey, registerRowType, relationOf, rowTypeHeaders } from './row-types.ts';
 import { type SourceTally, TopicOutput, type TopicTally } from './table-output.ts';
 import { connectorState, stepProducer, taskContext } from './task-context.ts';
 
 export { ConfigError } from '../connector.ts';
 
 const STAGE = 'source';
-const TALLY_KEY = 'tally';
 
 interface StoredTally {
   readonly highestTimestampMs: number;
@@ -61,6 +62,19 @@ export async function snapshotSource(step: Step, tables: readonly string[]): Pro
   } finally {
     await step.close();
   }
+}
+
+/** Makes a source's topics on an instance that does not own it, so that the steps after it can start. */
+export async function makeSourceTopics(step: Step): Promise<void> {
+  try {
+    if (step instanceof SourceStep) await step.makeTopics();
+  } finally {
+    await step.close();
+  }
+}
+
+function topicRequestOf({ topic, kind, layout }: SourceTable): TopicRequest {
+  return { topic, role: kind, ...layout };
 }
 
 function noSnapshots(): UsageError {
@@ -95,7 +109,7 @@ class SourceStep<Config> implements Step {
   async start(): Promise<void> {
     const context = this.#context;
     const tables = await this.#connector.describe(this.#setup);
-    await this.#producer.init();
+    await claim(this.#producer, context);
     this.#progress = await ProgressLog.open(context, this.#producer);
     const rejects = await Rejects.open(context, this.#producer, this.counters);
     this.#tally.highestTimestampMs = this.#storedTally()?.highestTimestampMs ?? NO_WATERMARK;
@@ -113,6 +127,9 @@ class SourceStep<Config> implements Step {
     this.#task = await this.#connector.open({
       ...taskContext(this.#setup, context, state),
       tables,
+      admin: context.log.admin,
+      confirmOwnership: (): Promise<void> => proveClaim(this.#producer, this.#progress, context),
+      records: (table, options): Promise<RecordOutput> => this.#records(table, options?.internal ?? false),
       output: (table: SourceTable): Promise<TableOutput> => this.#output(table),
       reject: (error: BadRecordError, record: RejectedRecord): void => {
         rejects.reject(error, record);
@@ -122,6 +139,10 @@ class SourceStep<Config> implements Step {
     });
     await this.#commit('more');
     if (context.replays) await this.#replay(this.#task, rejects);
+  }
+
+  async makeTopics(): Promise<void> {
+    await ensureTopics(this.#context, (await this.#connector.describe(this.#setup)).map(topicRequestOf));
   }
 
   async snapshot(tables: readonly string[]): Promise<void> {
@@ -148,7 +169,11 @@ class SourceStep<Config> implements Step {
     await this.#commit('more');
   }
 
-  async run(signal: AbortSignal): Promise<void> {
+  run(signal: AbortSignal): Promise<void> {
+    return this.#pump(signal).catch(async (error: unknown) => Promise.reject(await explained(error, this.#producer)));
+  }
+
+  async #pump(signal: AbortSignal): Promise<void> {
     const task = present(this.#task, 'started source');
     const { clock } = this.#context.log;
     let commitDueMs = clock.monotonicMs() + COMMIT_INTERVAL_MS;
@@ -181,7 +206,8 @@ class SourceStep<Config> implements Step {
   async #poll(task: SourceTask, previous: PollResult): Promise<PollResult> {
     this.#tally.nowMs = this.#context.log.clock.nowMs();
     try {
-      return await task.poll();
+      const result = await task.poll();
+      return result;
     } catch (error) {
       // The records before the bad one are kept, so that the next run starts at it.
       if (error instanceof BadRecordError) await this.#commit(previous);
@@ -252,12 +278,23 @@ class SourceStep<Config> implements Step {
     return output;
   }
 
+  async #records(table: SourceTable, isInternal: boolean): Promise<RecordOutput> {
+    const { topic } = table;
+    if (isInternal) await ensureTopics(this.#context, [{ topic, role: 'changelog' }]);
+    const tally = isInternal ? undefined : await this.#openTopic(table);
+    // The topic may have gained partitions.
+    const writer = await this.#producer.topic(topic);
+    if (tally) tally.writer = writer;
+    this.#changed = true;
+    return recordOutput(this.#producer, writer, tally && this.#tally, (from) => this.#readBack(topic, from));
+  }
+
   async #openTopic(table: SourceTable): Promise<TopicTally> {
-    this.#refuseNewKey(table);
-    const { topic, kind } = table;
+    refuseNewKey(this.#progress, this.#context.name, table);
+    const { topic } = table;
     let tally = this.#topics.get(topic);
     if (tally) return tally;
-    await ensureTopics(this.#context, [{ topic, role: kind }]);
+    await ensureTopics(this.#context, [topicRequestOf(table)]);
     const rows = new Map(Object.entries(this.#storedTally()?.rows ?? {})).get(topic) ?? 0;
     const writer = await this.#producer.topic(topic);
     const partitions = writer.partitions.map(({ partition }) => ({ topic, partition }));
@@ -266,17 +303,6 @@ class SourceStep<Config> implements Step {
     tally = { writer, rows, endsAtStart, readBack: (from) => this.#readBack(topic, from) };
     this.#topics.set(topic, tally);
     return tally;
-  }
-
-  /** Rows under the old key would never be replaced, and a stream's topic is not compacted. */
-  #refuseNewKey(table: SourceTable): void {
-    const { topic, schema } = relationOf(table);
-    const first = this.#progress.entries.get(rowTypeKey(topic, 0)) as TopicSchema | undefined;
-    if (!first || describeKey(first) === describeKey(schema)) return;
-    throw new UsageError('KEY_CHANGED', {
-      message: `The topic ${topic} holds ${describeKey(first)}, but the source now writes ${describeKey(schema)}.`,
-      hint: `Undo the change, or run \`millrace reset\` on ${this.#context.name}.`,
-    });
   }
 }
 
@@ -287,10 +313,4 @@ function endsOf({ writer, endsAtStart }: TopicTally): WrittenTopic {
     endOffset: Math.max(endOffset, endsAtStart[partition] ?? 0),
   }));
   return { topic: writer.topic, partitions };
-}
-
-function describeKey({ kind, key }: TopicSchema): string {
-  const columns = key.columns.map(({ name, type }) => `${name} ${formatType(type)}`);
-  const format = key.format.name === 'JSON' ? '' : ` in ${key.format.name}`;
-  return `a ${kind} ${columns.length === 0 ? 'with no key' : `keyed by ${columns.join(', ')}${format}`}`;
 }

@@ -1,9 +1,11 @@
 // Keeps one step running. Every remedy is the same: close the step, and open it again from its last commit.
-import { describeError } from '../../core/common/errors.ts';
+import { within } from '../../core/client/signal.ts';
+import { describeError, MillraceError } from '../../core/common/errors.ts';
 import { maskError } from '../../core/common/secrets.ts';
 import { delay } from '../../core/platform/clock.ts';
 import { newCounters, type Step, type StepContext, type StepCounters, type StepKind } from '../../core/steps/step.ts';
-import { isOutage } from './outages.ts';
+import { isBrokenTransaction, isOutage, isRivalry } from './outages.ts';
+import { isNotOwner, type OwnedContext, type Tenure } from './ownership.ts';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 15_000;
@@ -11,8 +13,11 @@ const LONGEST_RETRY_MS = 15_000;
 const ONCE_PATIENCE_MS = 10 * 60_000;
 /** A step that ran for this long has recovered, so its next outage is a new one. */
 const RECOVERED_AFTER_MS = 30_000;
+/** A request answers after this long, even if the step is still stuck in a call. */
+export const PATIENCE_MS: number = 15_000;
 
-export type StepState = 'starting' | 'running' | 'retrying' | 'paused' | 'stopped' | 'failed' | 'finished';
+/** `waiting`: another instance owns the connector, or none does yet. */
+export type StepState = 'starting' | 'waiting' | 'running' | 'retrying' | 'paused' | 'stopped' | 'failed' | 'finished';
 
 export interface StepStatus {
   readonly name: string;
@@ -20,6 +25,8 @@ export interface StepStatus {
   readonly state: StepState;
   /** Why it is retrying or has failed, with secrets hidden. */
   readonly error?: string;
+  /** The instance that the state is of, where workers form a group. */
+  readonly owner?: string;
 }
 
 /** `paused` and `stopped` differ only in name. Kafka Connect has both. */
@@ -31,21 +38,27 @@ export interface SupervisorOptions {
   readonly target?: Target;
   /** After a failure it waits to be restarted, and `run` does not throw. */
   readonly survivesFailure?: boolean;
+  /** Where workers form a group, the step is opened only while this gives a tenure. */
+  tenure?(): Tenure | undefined;
   onStatus?(status: StepStatus): void;
 }
 
 export class Supervisor {
+  /** In this process. */
   status: StepStatus;
   readonly context: StepContext;
   readonly #options: SupervisorOptions;
   readonly #earlier: StepCounters = newCounters();
+  readonly #interludes: Set<() => Promise<void>> = new Set();
   #step: Step | undefined;
   #target: Target;
   /** Aborts the run or the wait in hand, so that the loop looks at its target again. */
   #turn: AbortController = new AbortController();
-  #settled: (() => void)[] = [];
+  #waiting: (() => void)[] = [];
+  #settled: Promise<void> = Promise.resolve();
   #outage: { readonly sinceMs: number; tries: number } | undefined;
   #openedAtMs: number | undefined;
+  #replays: boolean = false;
   #ended: boolean = false;
 
   constructor(options: SupervisorOptions) {
@@ -54,6 +67,15 @@ export class Supervisor {
     this.#target = options.target ?? 'running';
     const state = this.#target === 'running' ? 'starting' : this.#target;
     this.status = { name: this.context.name, kind: this.context.kind, state };
+  }
+
+  /** On whichever instance has the step. */
+  get overallStatus(): StepStatus {
+    return this.status;
+  }
+
+  get target(): Target {
+    return this.#target;
   }
 
   /** Records that are read again after an outage count again. */
@@ -67,11 +89,11 @@ export class Supervisor {
   async start(signal: AbortSignal): Promise<void> {
     while (!signal.aborted && this.#target === 'running') {
       try {
-        return await this.#open();
+        return await this.#open(undefined);
       } catch (error) {
         await this.#close();
         // A run that ends and has not begun is better told at once: the address may simply be wrong.
-        if (this.context.mode !== 'follow' || !this.#isOutage(error)) throw this.#fail(error);
+        if (this.context.mode !== 'follow' || !this.#mayPass(error)) throw this.#fail(error);
         const waitMs = this.#noteOutage(error);
         if (this.context.kind === 'sink') return;
         await delay(this.context.log.clock, waitMs, signal);
@@ -88,33 +110,69 @@ export class Supervisor {
       if (signal.aborted) await this.#step?.run(signal).catch((error: unknown) => Promise.reject(this.#fail(error)));
       while (!signal.aborted && this.status.state !== 'finished') {
         this.#turn = new AbortController();
-        await this.#takeTurn(this.#turn.signal, this.#settled.splice(0));
+        await this.#takeTurn(this.#turn.signal, this.#waiting.splice(0));
       }
     } finally {
       signal.removeEventListener('abort', interrupt);
-      await this.end();
+      await this.#end();
     }
   }
 
   /** For good. `run` does it itself. */
-  async end(): Promise<void> {
-    await this.#close();
-    this.#ended = true;
-    if (!['finished', 'failed'].includes(this.status.state)) this.#set('stopped');
-    for (const resolve of this.#settled.splice(0)) resolve();
+  end(): Promise<void> {
+    return this.#end();
   }
 
   /** Resolves once the step has committed and closed, or has been tried again. */
-  async aim(target: Target): Promise<void> {
-    if (target === this.#target && this.status.state === target) return;
+  aim(target: Target): Promise<void> {
+    if (target === this.#target && this.status.state === target) return this.#settled;
     this.#target = target;
-    await this.restart();
+    return this.reopen();
   }
 
   restart(): Promise<void> {
+    return this.reopen();
+  }
+
+  /** Starts the step again, and has it first take its pending dead letters. */
+  replay(): Promise<void> {
+    this.#replays = true;
+    return this.reopen();
+  }
+
+  /** Restarts the step in this process, whoever owns it. */
+  reopen(): Promise<void> {
     if (this.#ended) return Promise.resolve();
     this.#turn.abort();
-    return new Promise((resolve) => this.#settled.push(resolve));
+    this.#settled = new Promise((resolve) => this.#waiting.push(resolve));
+    return this.#settled;
+  }
+
+  /** Resolves once the latest change has taken effect, or has been given long enough. */
+  async settled(): Promise<void> {
+    await within(this.context.log.clock, PATIENCE_MS, this.#settled);
+  }
+
+  /** Has the step commit and close, does the work, and goes on as before. */
+  async whileClosed(work: (context: OwnedContext) => Promise<void>): Promise<void> {
+    let outcome: Promise<void> | undefined;
+    const interlude = (): Promise<void> => {
+      outcome = (async (): Promise<void> => work({ ...this.context, tenure: this.#options.tenure?.() }))();
+      return outcome.catch((): void => {});
+    };
+    this.#interludes.add(interlude);
+    await within(this.context.log.clock, PATIENCE_MS, this.reopen());
+    if (this.#interludes.delete(interlude)) {
+      throw new MillraceError('BUSY', { message: `${this.context.name} is busy and has not stopped. Try again.` });
+    }
+    await outcome?.catch((error: unknown) => Promise.reject(maskError(error, this.context.mask ?? String)));
+  }
+
+  async #end(): Promise<void> {
+    await this.#close();
+    this.#ended = true;
+    if (!['finished', 'failed'].includes(this.status.state)) this.#set('stopped');
+    for (const resolve of this.#waiting.splice(0)) resolve();
   }
 
   async #close(): Promise<void> {
@@ -130,21 +188,32 @@ export class Supervisor {
     const settle = (): void => {
       for (const resolve of waiting) resolve();
     };
-    if (this.#target !== 'running') {
-      await this.#close();
-      this.#set(this.#target);
-      settle();
-      return delay(clock, Number.POSITIVE_INFINITY, turn);
-    }
+    let tenure: Tenure | undefined;
     try {
-      if (!this.#step) await this.#open();
+      tenure = this.#options.tenure?.();
+      const waits = this.#options.tenure !== undefined && !tenure;
+      for (const interlude of waits ? [] : [...this.#interludes]) {
+        await this.#close();
+        if (this.#interludes.delete(interlude)) await interlude();
+      }
+      if (waits || this.#target !== 'running') {
+        await this.#close();
+        this.#outage = undefined;
+        this.#set(waits ? 'waiting' : this.#target);
+        settle();
+        return await delay(clock, Number.POSITIVE_INFINITY, turn);
+      }
+      if (!this.#step) await this.#open(tenure);
       settle();
       await this.#step?.run(turn);
       await this.#close();
       if (!turn.aborted) this.#set('finished');
-    } catch (error) {
+    } catch (failure) {
       await this.#close();
-      const waitMs = this.#isOutage(error) ? this.#noteOutage(error) : undefined;
+      // Whatever befalls a former owner is no failure of the connector.
+      const error = (await tenure?.confirm().catch((refusal: unknown) => refusal)) ?? failure;
+      if (isNotOwner(error)) return void this.#waiting.push(...waiting);
+      const waitMs = this.#mayPass(error) ? this.#noteOutage(error) : undefined;
       const sinceMs = clock.monotonicMs() - (this.#outage?.sinceMs ?? 0);
       const givesUp = waitMs === undefined || (this.context.mode !== 'follow' && sinceMs > ONCE_PATIENCE_MS);
       if (givesUp) this.#fail(error);
@@ -155,19 +224,31 @@ export class Supervisor {
     }
   }
 
-  async #open(): Promise<void> {
+  async #open(tenure: Tenure | undefined): Promise<void> {
     const { log, name } = this.context;
     const wasOut = this.status.state === 'retrying';
     if (!wasOut) this.#set('starting');
-    this.#step = await this.#options.create(this.context);
-    await this.#step.start();
+    const replays = this.#replays;
+    const context: OwnedContext = { ...this.context, tenure, replays: replays || this.context.replays };
+    this.#replays = false;
+    try {
+      this.#step = await this.#options.create(context);
+      await this.#step.start();
+    } catch (error) {
+      if (replays && this.#mayPass(error)) this.#replays = true;
+      throw error;
+    }
     this.#openedAtMs = log.clock.monotonicMs();
     if (wasOut) log.logger.info(`${name} is running again.`, { step: name });
     this.#set('running');
   }
 
-  #isOutage(error: unknown): boolean {
-    return isOutage(error, this.context.instanceId === 'local');
+  /** A step that was fenced starts again only if a group says who may: two would otherwise fence each other for ever. */
+  #mayPass(error: unknown): boolean {
+    const { kind, instanceId } = this.context;
+    if (isOutage(error)) return true;
+    if (this.#options.tenure) return isBrokenTransaction(error) || isRivalry(error);
+    return isBrokenTransaction(error) && (instanceId === 'local' || kind === 'query' || kind === 'job');
   }
 
   /** Gives the time to wait. */

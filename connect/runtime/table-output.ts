@@ -26,7 +26,7 @@ export interface SourceTally {
 }
 
 export interface TopicTally {
-  readonly writer: TopicWriter;
+  writer: TopicWriter;
   readonly endsAtStart: readonly number[];
   readonly readBack: DirectOutput['readBack'];
   /** Records written in all runs. Keyless rows take turns by it, so that a crash moves none to another partition. */

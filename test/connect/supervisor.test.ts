@@ -94,8 +94,8 @@ test.each([
   [new KafkaError(ErrorCode.ProducerFenced, ''), false],
   [new KafkaError(ErrorCode.InvalidProducerEpoch, ''), false],
   [new UsageError('WRONG', { message: '', cause: new OutageError('') }), false],
-])('%s is an outage on a cluster: %s', (error, expected) => {
-  expect(isOutage(error, false)).toBe(expected);
+])('%s is an outage: %s', (error, expected) => {
+  expect(isOutage(error)).toBe(expected);
 });
 
 test('offsets that are set overrule those that the sink stores itself, once', async () => {

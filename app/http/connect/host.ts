@@ -28,6 +28,8 @@ export interface ConnectService {
   readonly api: HttpApi;
   readonly host: ConnectHost;
   worker(): Promise<ConnectWorker>;
+  /** Nothing until the worker has been opened. */
+  opened(): ConnectWorker | undefined;
   /** Runs the stored connectors, if there are any. */
   start(): void;
   close(): Promise<void>;
@@ -42,8 +44,12 @@ export function hostContext(host: ConnectHost, name: string, kind: StepKind): Om
 
 export function connectService(host: ConnectHost): ConnectService {
   let opened: Promise<ConnectWorker> | undefined;
+  let ready: ConnectWorker | undefined;
   const worker = (): Promise<ConnectWorker> => {
-    opened ??= import('./worker.ts').then(({ ConnectWorker }) => ConnectWorker.open(host));
+    opened ??= import('./worker.ts').then(async ({ ConnectWorker }) => {
+      ready = await ConnectWorker.open(host);
+      return ready;
+    });
     // The log may be away for a while, so the next request tries again.
     return opened.catch((error: unknown) => {
       opened = undefined;
@@ -66,6 +72,7 @@ export function connectService(host: ConnectHost): ConnectService {
   return {
     host,
     worker,
+    opened: (): ConnectWorker | undefined => ready,
     api: { prefix: '/connect', open: async () => (await import('./routes.ts')).connectRoutes(host, worker) },
     start(): void {
       starting = startStored();

@@ -12,6 +12,7 @@ import type { ConnectWorker, Managed } from './worker.ts';
 
 const STATES: Readonly<Record<StepState, string>> = {
   starting: 'UNASSIGNED',
+  waiting: 'UNASSIGNED',
   running: 'RUNNING',
   retrying: 'RESTARTING',
   paused: 'PAUSED',
