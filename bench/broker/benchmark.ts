@@ -1,98 +1,130 @@
 // `millrace serve` beside one node of Apache Kafka, both driven by franz-go. Only one of them runs at a time.
-import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Broker, startKafka, startMillraceBroker } from '../../test/interop/support/brokers.ts';
-import { FRANZ_GO_PEER, installFranzGo, installKafka } from '../../test/interop/support/peers.ts';
+import { fileURLToPath } from 'node:url';
+import { type Broker, startMillraceBroker } from '../../test/interop/support/brokers.ts';
+import { build } from '../../test/interop/support/peers.ts';
 import { Program } from '../../test/interop/support/program.ts';
-import { type Benchmark, type Figure, median, ROUNDS } from '../support/benchmark.ts';
+import type { Benchmark, BenchmarkContext, Figure, Sample } from '../support/benchmark.ts';
+import { compare, type Row, type Samples } from '../support/compare.ts';
+import { startTunedKafka, withBroker } from '../support/kafka.ts';
+import { megabytesOf, startMeter } from '../support/meter.ts';
 
-const PARTITIONS = 4;
-const RECORDS = 1_000_000;
-const ROUND_TRIPS = 2000;
+const SOURCES = fileURLToPath(new URL('load', import.meta.url));
 const IDLE_MS = 5000;
-/** What Kafka's own start script passes. */
-const KAFKA_JAVA_OPTIONS = ['-Xms1G', '-Xmx1G', '-XX:+UseG1GC', '-XX:MaxGCPauseMillis=20'];
+const PACED_RATE = 20_000;
+const PACED_RECORDS = 100_000;
+const TRANSACTIONS = 1500;
+const TRANSACTION_PARTITIONS = 2;
+const SHAPES = [1, 32].flatMap((partitions) => [
+  { partitions, bytes: 100, records: 2_000_000 },
+  { partitions, bytes: 1000, records: 400_000 },
+]);
 
-const DURABILITIES = ['unsynced', 'synced'] as const;
-type Durability = (typeof DURABILITIES)[number];
+type Durability = 'unsynced' | 'synced';
+type Load = (command: string, ...numbers: number[]) => Promise<Sample>;
 
-/** `synced` has each broker sync a batch to disk before acknowledging it. */
-const STARTERS: Record<'millrace' | 'kafka', (durability: Durability) => Promise<Broker>> = {
-  millrace: (durability) =>
-    startMillraceBroker({ properties: { 'log.sync': durability === 'synced' ? 'always' : 'none' } }),
-  kafka: (durability) =>
-    startKafka({
-      properties: durability === 'synced' ? { 'log.flush.interval.messages': 1 } : {},
-      javaOptions: KAFKA_JAVA_OPTIONS,
-    }),
-};
-
-function load(broker: Broker, command: string, topic: string, ...numbers: number[]): Promise<string> {
-  return new Program([...FRANZ_GO_PEER, command, broker.bootstrap, topic, ...numbers.map(String)]).finish();
+/** Rows that share a topic. */
+interface Trial {
+  readonly rows: readonly Row[];
+  readonly partitions: number;
+  /** Gives a sample for each row. */
+  run(load: Load, scale: number): Promise<Sample[]>;
 }
 
-function residentMegabytes({ program }: Broker): number {
-  const kibibytes = readFileSync(`/proc/${program.processId}/status`, 'utf8').match(/VmRSS:\s+(\d+)/)?.[1];
-  return (Number(kibibytes) * 1024) / 1e6;
+function trialsOf(durability: Durability): Trial[] {
+  const traffic = SHAPES.map(({ partitions, bytes, records }): Trial => {
+    const shape = `${bytes} B, ${partitions} partition${partitions > 1 ? 's' : ''}, ${durability}`;
+    const atLeast = durability === 'synced' ? 1.5 : 1;
+    return {
+      rows: ['produce', 'fetch'].map((what) => ({ name: `${what}, ${shape}`, unit: 'records/s', atLeast })),
+      partitions,
+      run: async (load, scale) => [
+        await load('produce', partitions, records * scale, bytes),
+        await load('fetch', partitions, records * scale),
+      ],
+    };
+  });
+  return [
+    ...traffic,
+    {
+      rows: [{ name: `latency at 20,000 records/s, 99th percentile, ${durability}`, unit: 'ms', atMost: 1 }],
+      partitions: 1,
+      run: async (load, scale) => [await load('latency', PACED_RECORDS * scale, PACED_RATE)],
+    },
+    {
+      rows: [{ name: `small transactions, ${durability}`, unit: 'transactions/s', atLeast: 2 }],
+      partitions: TRANSACTION_PARTITIONS,
+      run: async (load, scale) => [await load('transactions', TRANSACTION_PARTITIONS, TRANSACTIONS * scale)],
+    },
+  ];
 }
 
-/** The consumer fails unless it finds every record in its place. */
-async function measureTraffic(broker: Broker, topic: string) {
-  await load(broker, 'create', topic, PARTITIONS);
-  const produced = Number(await load(broker, 'produce-rate', topic, PARTITIONS, RECORDS));
-  const fetched = Number(await load(broker, 'consume-rate', topic, PARTITIONS, RECORDS));
-  await load(broker, 'create', `${topic}-single`, 1);
-  const times = (await load(broker, 'latency', `${topic}-single`, ROUND_TRIPS)).split(' ');
-  return { produced, fetched, medianMs: Number(times[0]), slowMs: Number(times[1]) };
+/** The costs are the broker's alone. */
+function loadOn(program: string, broker: Broker, topic: string): Load {
+  return async (command, ...numbers) => {
+    const spent = startMeter(broker.program.processId);
+    const printed = await new Program([program, command, broker.bootstrap, topic, ...numbers.map(String)]).finish();
+    return { value: Number(printed), ...spent() };
+  };
 }
 
-async function measure(broker: Broker) {
-  try {
-    await load(broker, 'first-record', 'first');
-    const startMs = performance.now() - broker.launchedAtMs;
-    await sleep(IDLE_MS);
-    const idleMegabytes = residentMegabytes(broker);
-    // Both compile their hot code as they run.
-    await measureTraffic(broker, 'warm-up');
-    return { startMs, idleMegabytes, ...(await measureTraffic(broker, 'measured')) };
-  } finally {
-    await broker.remove();
-  }
-}
-
-type Sample = Awaited<ReturnType<typeof measure>>;
-type Round = { readonly durability: Durability; readonly millrace: Sample; readonly kafka: Sample };
-
-function compared(name: string, unit: string, rounds: readonly Round[], field: keyof Sample): Figure {
-  const millrace = median(rounds.map((round) => round.millrace[field]));
-  const value = median(rounds.map((round) => round.kafka[field]));
-  return { name, unit, millrace, peer: { name: 'Apache Kafka', value } };
-}
-
-export const benchmark: Benchmark = async ({ note }) => {
-  await installKafka();
-  await installFranzGo();
-  const rounds: Round[] = [];
-  for (let round = 1; round <= ROUNDS; round++) {
-    for (const durability of DURABILITIES) {
-      note(`round ${round} of ${ROUNDS}, ${durability}`);
-      const millrace = await measure(await STARTERS.millrace(durability));
-      rounds.push({ durability, millrace, kafka: await measure(await STARTERS.kafka(durability)) });
+async function runTrials(program: string, broker: Broker, trials: readonly Trial[], scale: number): Promise<Samples> {
+  const samples: Record<string, Sample> = {};
+  // Both compile their hot code as they run, so the first pass is not kept.
+  for (const [pass, size] of [1, scale].entries()) {
+    for (const [index, { rows, partitions, run }] of trials.entries()) {
+      const load = loadOn(program, broker, `pass-${pass}-trial-${index}`);
+      await load('create', partitions);
+      const taken = await run(load, size);
+      for (const [at, { name }] of rows.entries()) samples[name] = taken[at] as Sample;
+      await load('delete');
     }
   }
-  const memory = compared('idle memory', 'MB', rounds, 'idleMegabytes');
+  return samples;
+}
+
+function compareTraffic(context: BenchmarkContext, program: string, durability: Durability): Promise<Figure[]> {
+  const trials = trialsOf(durability).filter(({ rows }) => rows.some(({ name }) => context.wants(name)));
+  const isSynced = durability === 'synced';
+  const on = (start: () => Promise<Broker>) => (scale: number) =>
+    withBroker(start(), (broker) => runTrials(program, broker, trials, scale));
+  const kafka = { 'log.segment.delete.delay.ms': 0, ...(isSynced && { 'log.flush.interval.messages': 1 }) };
+  return compare(
+    context,
+    trials.flatMap(({ rows }) => rows),
+    on(() => startMillraceBroker({ properties: { 'log.sync': isSynced ? 'always' : 'none' } })),
+    [{ name: 'Apache Kafka', measure: on(() => startTunedKafka(kafka)) }],
+  );
+}
+
+function compareStart(context: BenchmarkContext, program: string): Promise<Figure[]> {
+  const [start, idle] = ['start to the first acknowledged record', 'idle memory'];
+  const on = (launch: () => Promise<Broker>) => () =>
+    withBroker(launch(), async (broker) => {
+      await loadOn(program, broker, 'first')('first-record');
+      const startMs = performance.now() - broker.launchedAtMs;
+      await sleep(IDLE_MS);
+      return { [start]: { value: startMs }, [idle]: { value: megabytesOf(broker.program.processId, 'VmRSS') } };
+    });
+  const rows = [
+    { name: start, unit: 'ms', atMost: 0.2 },
+    { name: idle, unit: 'MB' },
+  ];
+  return compare({ ...context, tenfold: false }, rows, on(startMillraceBroker), [
+    { name: 'Apache Kafka', measure: on(startTunedKafka) },
+  ]);
+}
+
+export const benchmark: Benchmark = async (context) => {
+  const sources = ['go.mod', 'go.sum', 'main.go'].map((name) => join(SOURCES, name));
+  const built = await build('bench-load', sources, (folder) => [
+    ['go', '-C', SOURCES, 'build', '-buildvcs=false', '-o', join(folder, 'load'), '.'],
+  ]);
+  const program = join(built, 'load');
   return [
-    { ...compared('start to first acknowledged record', 'ms', rounds, 'startMs'), atMost: 0.2 },
-    memory,
-    { name: 'idle memory, against its limit', unit: 'MB', millrace: memory.millrace, atMost: 120 },
-    ...DURABILITIES.flatMap((durability) => {
-      const own = rounds.filter((round) => round.durability === durability);
-      return [
-        compared(`produce, ${durability}`, 'records/s', own, 'produced'),
-        compared(`fetch, ${durability}`, 'records/s', own, 'fetched'),
-        compared(`one record to its consumer, median, ${durability}`, 'ms', own, 'medianMs'),
-        compared(`one record to its consumer, 99th percentile, ${durability}`, 'ms', own, 'slowMs'),
-      ];
-    }),
+    ...(await compareStart(context, program)),
+    ...(await compareTraffic(context, program, 'unsynced')),
+    ...(await compareTraffic(context, program, 'synced')),
   ];
 };

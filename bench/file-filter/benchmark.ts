@@ -3,8 +3,9 @@ import { createHash } from 'node:crypto';
 import { appendFileSync, createReadStream, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { seededRandom } from '../../test/support/seeded.ts';
-import { type Benchmark, median, ROUNDS } from '../support/benchmark.ts';
-import { MILLRACE, measureNode, type Usage } from '../support/node-process.ts';
+import type { Benchmark } from '../support/benchmark.ts';
+import { compare, type Samples } from '../support/compare.ts';
+import { MILLRACE, measureNode } from '../support/node-process.ts';
 
 const EVENTS = 2_000_000;
 const KINDS = ['view', 'click', 'cart', 'purchase'];
@@ -64,55 +65,23 @@ async function digestOf(file: string): Promise<string> {
   return hash.digest('hex');
 }
 
-async function runBoth(folder: string): Promise<{ bare: Usage; ours: Usage }> {
-  for (const name of ['.millrace', 'millrace.jsonl']) rmSync(join(folder, name), { recursive: true, force: true });
-  const bare = await measureNode(['bare.mjs'], folder);
-  const ours = await measureNode([MILLRACE, 'run', 'pipeline.yaml', '--once'], folder);
-  if ((await digestOf(join(folder, 'bare.jsonl'))) !== (await digestOf(join(folder, 'millrace.jsonl')))) {
-    throw new Error('The two outputs differ.');
-  }
-  return { bare, ours };
-}
-
-export const benchmark: Benchmark = async ({ folder, note }) => {
+export const benchmark: Benchmark = async (context) => {
+  const { folder } = context;
+  const name = 'file → filter → file';
   writeFileSync(join(folder, 'pipeline.yaml'), PIPELINE);
   writeFileSync(join(folder, 'bare.mjs'), BARE_LOOP);
-  writeEvents(join(folder, 'events.jsonl'), EVENTS);
-  const rounds: { bare: Usage; ours: Usage }[] = [];
-  for (let round = 1; round <= ROUNDS; round++) {
-    note(`round ${round} of ${ROUNDS}`);
-    rounds.push(await runBoth(folder));
-  }
-  note('ten times the input');
-  writeEvents(join(folder, 'events.jsonl'), EVENTS * 10);
-  const tenfold = await runBoth(folder);
-
-  const of = (side: 'bare' | 'ours', measure: keyof Usage): number =>
-    median(rounds.map((round) => round[side][measure]));
-  const bare = (value: number): { name: string; value: number } => ({ name: 'bare Node loop', value });
-  const peak = of('ours', 'peakMegabytes');
-  return [
-    {
-      name: 'rate',
-      unit: 'events/s',
-      millrace: EVENTS / of('ours', 'seconds'),
-      peer: bare(EVENTS / of('bare', 'seconds')),
-      atLeast: 0.4,
-    },
-    { name: 'CPU time', unit: 's', millrace: of('ours', 'cpuSeconds'), peer: bare(of('bare', 'cpuSeconds')) },
-    { name: 'peak memory', unit: 'MB', millrace: peak, atMost: 300 },
-    {
-      name: 'rate at ten times the input',
-      unit: 'events/s',
-      millrace: (EVENTS * 10) / tenfold.ours.seconds,
-      peer: bare((EVENTS * 10) / tenfold.bare.seconds),
-    },
-    {
-      name: 'peak memory at ten times the input',
-      unit: 'MB',
-      millrace: tenfold.ours.peakMegabytes,
-      peer: { name: 'at the plain size', value: peak },
-      atMost: 1.15,
-    },
-  ];
+  let written = 0;
+  const measure = async (scale: number, args: readonly string[], output: string): Promise<Samples> => {
+    if (written !== scale) writeEvents(join(folder, 'events.jsonl'), EVENTS * scale);
+    written = scale;
+    for (const old of ['.millrace', output]) rmSync(join(folder, old), { recursive: true, force: true });
+    const { seconds, ...cost } = await measureNode(args, folder);
+    return { [name]: { value: (EVENTS * scale) / seconds, ...cost, output: await digestOf(join(folder, output)) } };
+  };
+  return compare(
+    context,
+    [{ name, unit: 'events/s', atLeast: 0.8 }],
+    (scale) => measure(scale, [MILLRACE, 'run', 'pipeline.yaml', '--once'], 'millrace.jsonl'),
+    [{ name: 'a bare Node loop', measure: (scale) => measure(scale, ['bare.mjs'], 'bare.jsonl') }],
+  );
 };

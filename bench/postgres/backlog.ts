@@ -1,13 +1,17 @@
-import { median, ROUNDS } from '../support/benchmark.ts';
-import { type Follower, ratePerSecond, until } from './follower.ts';
+import type { Sample } from '../support/benchmark.ts';
+import { type Follower, sampleRate, until } from './follower.ts';
 import { CHANGES_PER_TRANSACTION, type Orders } from './orders.ts';
 
-export const BACKLOG_TRANSACTIONS: number = 15_000;
+export const BACKLOGS: number = 3;
+
+/** No row changes twice, so the backlogs grow with the table. */
+export function backlogTransactions(rows: number): number {
+  return Math.floor(rows * 0.015);
+}
 
 export interface Rates {
-  /** Rows a second. */
-  readonly snapshot: number;
-  readonly changes: number;
+  readonly snapshot: Sample;
+  readonly changes: Sample;
 }
 
 /** The process of the benchmark's own server that streams this database's changes, once it has sent them all. */
@@ -29,19 +33,20 @@ export async function measureBacklogs(
   source: Orders,
   follower: Follower,
   hasArrived: (round: number) => Promise<boolean>,
-): Promise<number> {
-  const rates: number[] = [];
-  for (let round = 1; round <= ROUNDS; round++) {
+): Promise<Sample> {
+  const transactions = backlogTransactions(source.lastId);
+  const samples: Sample[] = [];
+  for (let round = 1; round <= BACKLOGS; round++) {
     const sender = await idleSender(source, follower);
     process.kill(sender, 'SIGSTOP');
     try {
-      await source.change(BACKLOG_TRANSACTIONS);
+      await source.change(transactions);
     } finally {
       process.kill(sender, 'SIGCONT');
     }
-    const beganMs = performance.now();
-    await until('a backlog', follower, () => hasArrived(round));
-    rates.push(ratePerSecond(BACKLOG_TRANSACTIONS * CHANGES_PER_TRANSACTION, beganMs));
+    samples.push(
+      await sampleRate('a backlog', follower, () => hasArrived(round), transactions * CHANGES_PER_TRANSACTION),
+    );
   }
-  return median(rates);
+  return samples.sort((left, right) => left.value - right.value)[BACKLOGS >> 1] as Sample;
 }

@@ -1,19 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Broker, startKafka } from '../../test/interop/support/brokers.ts';
+import type { Broker } from '../../test/interop/support/brokers.ts';
 import { installFromMaven, java } from '../../test/interop/support/peers.ts';
 import { Program } from '../../test/interop/support/program.ts';
 import { freePort } from '../../test/support/postgres.ts';
+import { COLLECTOR, startTunedKafka } from '../support/kafka.ts';
 import { until } from './follower.ts';
 import type { TopicFollower } from './into-topics.ts';
 import type { Orders } from './orders.ts';
 
 const POM = fileURLToPath(new URL('pom.xml', import.meta.url));
-/** The collector and heaps of Kafka's own start scripts. */
-const COLLECTOR = ['-XX:+UseG1GC', '-XX:MaxGCPauseMillis=20'];
-const KAFKA_JAVA_OPTIONS = ['-Xms1G', '-Xmx1G', ...COLLECTOR];
-const WORKER_JAVA_OPTIONS = ['-Xms2G', '-Xmx2G', ...COLLECTOR];
+/** The heap of Kafka Connect's own start script. */
+const WORKER_JAVA_OPTIONS = ['-Xms256M', '-Xmx2G', ...COLLECTOR];
 
 /** JSON with no schema in each record, and batches far larger than the defaults. */
 const TUNING = {
@@ -45,7 +44,7 @@ export class Debezium {
 
   static async start(folder: string): Promise<Debezium> {
     const libraries = await installFromMaven('debezium', POM);
-    const kafka = await startKafka({ javaOptions: KAFKA_JAVA_OPTIONS });
+    const kafka = await startTunedKafka();
     const url = `http://127.0.0.1:${await freePort()}`;
     const file = join(folder, 'worker.properties');
     const properties = [
@@ -92,6 +91,7 @@ export class Debezium {
       bootstrap: this.#kafka.bootstrap,
       topic: `${name}.public.orders`,
       hasEnvelope: true,
+      processIds: [this.#kafka.program.processId, this.#worker.processId],
       check: async (): Promise<void> => {
         const status = await this.#request('GET', `${name}/status`);
         if (status.includes('"FAILED"')) throw new Error(`Debezium failed: ${status}`);

@@ -1,10 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Sample } from '../support/benchmark.ts';
+import { startMeter } from '../support/meter.ts';
 
 const POLL_MS = 10;
 const PATIENCE_MS = 600_000;
 
 /** Something that reads the orders of one database. */
 export interface Follower {
+  /** Those whose cost is counted. Postgres's own are not. */
+  readonly processIds: readonly number[];
   /** Throws if it has failed. */
   check(): Promise<void>;
   stop(): Promise<void>;
@@ -25,6 +29,15 @@ export async function until(
   }
 }
 
-export function ratePerSecond(count: number, beganMs: number): number {
-  return (count * 1000) / (performance.now() - beganMs);
+/** Waits for so many rows or changes, and gives their rate since `beganMs`. */
+export async function sampleRate(
+  what: string,
+  follower: Follower,
+  hasArrived: () => Promise<boolean>,
+  count: number,
+  beganMs: number = performance.now(),
+): Promise<Sample> {
+  const spent = startMeter(...follower.processIds);
+  await until(what, follower, hasArrived);
+  return { value: (count * 1000) / (performance.now() - beganMs), ...(follower.processIds.length > 0 && spent()) };
 }

@@ -1,5 +1,6 @@
+import type { Sample } from '../support/benchmark.ts';
 import { idleSender, measureBacklogs, type Rates } from './backlog.ts';
-import { type Follower, ratePerSecond, until } from './follower.ts';
+import { type Follower, sampleRate, until } from './follower.ts';
 import { type Latency, measureLatency } from './latency.ts';
 import { startPipeline } from './millrace.ts';
 import { type Orders, requireSame } from './orders.ts';
@@ -19,8 +20,7 @@ export async function measureIntoPostgres(
   const beganMs = performance.now();
   const follower = await start();
   try {
-    await until('the snapshot', follower, hasArrived);
-    const snapshot = ratePerSecond(source.lastId, beganMs);
+    const snapshot = await sampleRate('the snapshot', follower, hasArrived, source.lastId, beganMs);
     const isHandedOver = async (): Promise<boolean> =>
       !(await target.finds("SELECT FROM pg_subscription_rel WHERE srsubstate <> 'r'"));
     await until('a subscription to end its copy', follower, isHandedOver);
@@ -40,19 +40,17 @@ export async function measureLargeTransaction(
   source: Orders,
   target: Orders,
   rows: number,
-): Promise<{ readonly peakMegabytes: number; readonly rowsPerSecond: number }> {
+): Promise<Sample> {
   await source.insert(1);
   const pipeline = await startPipeline(folder, source, { target });
   try {
     await until('the snapshot', pipeline, () => target.has(1));
     await idleSender(source, pipeline);
     await source.insert(rows);
-    const beganMs = performance.now();
     // Its first row: by the time that shows, all must.
-    await until('the large transaction', pipeline, () => target.has(2));
-    const rowsPerSecond = ratePerSecond(rows, beganMs);
+    const sample = await sampleRate('the large transaction', pipeline, () => target.has(2), rows);
     await requireEqual(source, target);
-    return { peakMegabytes: pipeline.peakMegabytes(), rowsPerSecond };
+    return sample;
   } finally {
     await pipeline.stop();
   }

@@ -1,10 +1,9 @@
 import type { LogClient } from '../../core/client/log-client.ts';
 import { textOf } from '../../core/common/bytes.ts';
 import { openLogClient } from '../../core/open-log.ts';
-import { ROUNDS } from '../support/benchmark.ts';
-import { BACKLOG_TRANSACTIONS, measureBacklogs, type Rates } from './backlog.ts';
-import { type Follower, ratePerSecond, until } from './follower.ts';
-import { CHANGES_PER_TRANSACTION, digestOf, type Order, type Orders, requireSame } from './orders.ts';
+import { BACKLOGS, backlogTransactions, measureBacklogs, type Rates } from './backlog.ts';
+import { type Follower, sampleRate, until } from './follower.ts';
+import { CHANGES_PER_TRANSACTION, digestOf, hashOf, type Order, type Orders, requireSame } from './orders.ts';
 
 /** It writes one record for each change, all to one partition. */
 export interface TopicFollower extends Follower {
@@ -16,14 +15,14 @@ export interface TopicFollower extends Follower {
 /** The digest of the table that the topic's records add up to. There must be just so many. */
 async function readTopic(log: LogClient, follower: TopicFollower, expected: number): Promise<string> {
   const consumer = log.batchConsumer({});
-  const orders = new Map<number, Order>();
+  const orders = new Map<number, number>();
   let records = 0;
   const readMore = async (): Promise<boolean> => {
     for (const cursor of await consumer.poll(100)) {
       for (; cursor.next(); records++) {
         const value = cursor.value && JSON.parse(textOf(cursor.value));
         const order: Order | null = follower.hasEnvelope ? value?.after : value;
-        if (order) orders.set(order.id, order);
+        if (order) orders.set(order.id, hashOf(order));
         else orders.delete(Number(cursor.key && /\d+/.exec(textOf(cursor.key))));
       }
     }
@@ -42,7 +41,7 @@ export async function measureIntoTopics(source: Orders, start: () => Promise<Top
   const follower = await start();
   const { bootstrap, topic } = follower;
   const log = await openLogClient({ bootstrap });
-  const backlogRecords = BACKLOG_TRANSACTIONS * CHANGES_PER_TRANSACTION;
+  const backlogRecords = backlogTransactions(rows) * CHANGES_PER_TRANSACTION;
   // Commit markers take offsets too, but only a few in a hundred thousand.
   const hasArrived = async (round: number): Promise<boolean> => {
     const [end] = await log.admin.listOffsets([{ topic, partition: 0 }], 'latest');
@@ -50,10 +49,9 @@ export async function measureIntoTopics(source: Orders, start: () => Promise<Top
   };
   try {
     await until('the topic', follower, async () => (await log.admin.listTopics()).includes(topic));
-    await until('the snapshot', follower, () => hasArrived(0));
-    const snapshot = ratePerSecond(rows, beganMs);
+    const snapshot = await sampleRate('the snapshot', follower, () => hasArrived(0), rows, beganMs);
     const changes = await measureBacklogs(source, follower, hasArrived);
-    const digests = await Promise.all([readTopic(log, follower, rows + ROUNDS * backlogRecords), source.digest()]);
+    const digests = await Promise.all([readTopic(log, follower, rows + BACKLOGS * backlogRecords), source.digest()]);
     requireSame(topic, ...digests);
     return { snapshot, changes };
   } finally {

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Program } from '../../test/interop/support/program.ts';
 import { freePort } from '../../test/support/postgres.ts';
@@ -6,26 +6,23 @@ import { MILLRACE } from '../support/node-process.ts';
 import type { TopicFollower } from './into-topics.ts';
 import type { Orders } from './orders.ts';
 
-export interface Pipeline extends TopicFollower {
-  peakMegabytes(): number;
-}
-
 export interface PipelineOptions {
   readonly envelope?: 'row' | 'debezium';
   readonly target?: Orders;
+  readonly sql?: string;
 }
 
 /** `millrace run` with its defaults, on the embedded log. Resolves once it listens. */
 export async function startPipeline(
   parent: string,
   source: Orders,
-  { envelope = 'row', target }: PipelineOptions,
-): Promise<Pipeline> {
+  { envelope = 'row', target, sql }: PipelineOptions,
+): Promise<TopicFollower> {
   const folder = mkdtempSync(join(parent, 'pipeline-'));
   const file = join(folder, 'pipeline.yaml');
   const sources = { shop: { type: 'postgres-cdc', url: source.url, tables: ['public.orders'], envelope } };
   const sinks = target && { copy: { type: 'postgres', url: target.url, from: 'shop' } };
-  writeFileSync(file, JSON.stringify({ name: source.name, sources, sinks }));
+  writeFileSync(file, JSON.stringify({ name: source.name, sources, sql, sinks }));
   const port = await freePort();
   const program = new Program([process.execPath, MILLRACE, 'run', file, '--port', `${port}`, '--http-port', '0']);
   let hasEnded = false;
@@ -35,14 +32,11 @@ export async function startPipeline(
   await program.printed(/^Running /m);
   return {
     bootstrap: `127.0.0.1:${port}`,
+    processIds: [program.processId],
     topic: 'shop.public.orders',
     hasEnvelope: envelope === 'debezium',
     async check(): Promise<void> {
       if (hasEnded) throw new Error(`Millrace ended:\n${program.stderr}`);
-    },
-    peakMegabytes(): number {
-      const kibibytes = readFileSync(`/proc/${program.processId}/status`, 'utf8').match(/VmHWM:\s+(\d+)/)?.[1];
-      return (Number(kibibytes) * 1024) / 1e6;
     },
     async stop(): Promise<void> {
       await program.kill('SIGTERM');

@@ -1,7 +1,7 @@
 // The table that every side reads, the changes made to it, and a digest of its rows.
 import { hash } from 'node:crypto';
 import pg from 'pg';
-import type { PostgresServer } from '../../test/support/postgres.ts';
+import { type PostgresServer, startPostgres } from '../../test/support/postgres.ts';
 
 const UPDATES = 6;
 const INSERTS = 3;
@@ -26,15 +26,15 @@ export function inserting(ids: string): string {
     CASE WHEN id % 10 > 0 THEN md5(id::text) END, clock_timestamp() FROM ${ids} id`;
 }
 
-/** The same as `Orders.digest` gives for a table of these rows. */
-export function digestOf(orders: Iterable<Order>): string {
-  let count = 0;
-  let sum = 0;
-  for (const { id, customer, status, amount, note, placed_at } of orders) {
-    const line = [id, customer, status, Number(amount).toFixed(2), note ?? 'NULL', Date.parse(placed_at)].join(' ');
-    sum += Number.parseInt(hash('md5', line).slice(0, 7), 16);
-    count++;
-  }
+export function hashOf({ id, customer, status, amount, note, placed_at }: Order): number {
+  const line = [id, customer, status, Number(amount).toFixed(2), note ?? 'NULL', Date.parse(placed_at)].join(' ');
+  return Number.parseInt(hash('md5', line).slice(0, 7), 16);
+}
+
+/** The same as `Orders.digest` gives for a table of the rows with these hashes. */
+export function digestOf(hashes: Iterable<number>): string {
+  let [count, sum] = [0, 0];
+  for (const each of hashes) [count, sum] = [count + 1, sum + each];
   return `${count} rows with the sum ${sum}`;
 }
 
@@ -119,5 +119,23 @@ export class Orders {
 
   close(): Promise<void> {
     return this.#client.end();
+  }
+}
+
+/** No checkpoint falls into a measurement. */
+const SERVER = { fsync: 'on', shared_buffers: '512MB', max_wal_size: '16GB', checkpoint_timeout: '1h' };
+
+/** Each measurement has servers of its own, so that none inherits another's WAL or buffers. */
+export async function withOrders<Result>(
+  name: string,
+  rows: number,
+  work: (orders: Orders) => Promise<Result>,
+): Promise<Result> {
+  const server = await startPostgres(SERVER);
+  try {
+    const orders = await Orders.create(server, name, rows);
+    return await work(orders).finally(() => orders.close());
+  } finally {
+    await server.remove();
   }
 }

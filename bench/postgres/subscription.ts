@@ -6,6 +6,7 @@ export async function subscribe(source: Orders, target: Orders): Promise<Followe
   await source.query('CREATE PUBLICATION orders FOR TABLE orders');
   await target.query(`CREATE SUBSCRIPTION orders CONNECTION '${source.url}' PUBLICATION orders`);
   return {
+    processIds: [],
     // Postgres starts a failed worker again.
     check: async (): Promise<void> => {},
     stop: async (): Promise<void> => void (await target.query('DROP SUBSCRIPTION orders')),

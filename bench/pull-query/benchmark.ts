@@ -3,7 +3,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { connect } from '../../sql/client/index.ts';
-import { type Benchmark, median, ROUNDS } from '../support/benchmark.ts';
+import { type Benchmark, median } from '../support/benchmark.ts';
 import { MILLRACE } from '../support/node-process.ts';
 import { type Load, measureRate } from './load.ts';
 
@@ -32,7 +32,7 @@ async function fillTable(port: number): Promise<void> {
   await client.close();
 }
 
-export const benchmark: Benchmark = async ({ folder, note }) => {
+export const benchmark: Benchmark = async ({ folder, note, rounds }) => {
   const servers = [
     [MILLRACE, 'serve', '--data', folder, '--port', '0', '--http-port', '0'],
     ['--import', 'tsx', EMPTY_ROUTE],
@@ -55,7 +55,7 @@ export const benchmark: Benchmark = async ({ folder, note }) => {
     const peer: Load = { ...shared, port: peerPort, check: (_key, body) => body === '' };
     const rates: [number, number][] = [];
     // The first round only warms both up.
-    for (let round = 0; round <= ROUNDS; round++) {
+    for (let round = 0; round <= rounds; round++) {
       const pair: [number, number] = [await measureRate(own), await measureRate(peer)];
       note(`round ${round}: ${pair.map(Math.round).join(' and ')} requests/s`);
       if (round > 0) rates.push(pair);
@@ -64,7 +64,7 @@ export const benchmark: Benchmark = async ({ folder, note }) => {
       {
         name: 'pull queries by key',
         unit: 'requests/s',
-        millrace: median(rates.map(([rate]) => rate)),
+        millrace: { value: median(rates.map(([rate]) => rate)) },
         peer: { name: 'an empty fastify route', value: median(rates.map(([, rate]) => rate)) },
         atLeast: 0.5,
       },

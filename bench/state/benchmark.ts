@@ -81,8 +81,13 @@ export const benchmark: Benchmark = async ({ folder, note }) => {
     return read > 0;
   });
   return [
-    { name: `count over ${KEYS} keys`, unit: 'records/s', millrace: KEYS / counted.seconds },
-    { name: 'highest sampled heap', unit: 'MB', millrace: counted.heapBytes / 1e6, atMost: HEAP_LIMIT_MEGABYTES },
-    { name: 'from start to first record after SIGKILL', unit: 's', millrace: restarted.seconds, atMost: 3 },
+    { name: `count over ${KEYS} keys`, unit: 'records/s', millrace: { value: KEYS / counted.seconds } },
+    {
+      name: 'highest sampled heap',
+      unit: 'MB',
+      millrace: { value: counted.heapBytes / 1e6 },
+      atMost: HEAP_LIMIT_MEGABYTES,
+    },
+    { name: 'from start to first record after SIGKILL', unit: 's', millrace: { value: restarted.seconds }, atMost: 3 },
   ];
 };

@@ -37,16 +37,22 @@ function sourcesIn(language: string, ending = ''): string[] {
   return names.sort().map((name) => join(SOURCES, language, name));
 }
 
-async function build(name: string, sources: string[], commands: (folder: string) => CommandLine[]): Promise<void> {
+/** Gives the folder that it was built in. */
+export async function build(
+  name: string,
+  sources: string[],
+  commands: (folder: string) => CommandLine[],
+): Promise<string> {
   const folder = join(CACHE, name);
   const stamp = join(folder, 'sources.sha256');
   const digest = sources.reduce((hash, file) => hash.update(readFileSync(file)), createHash('sha256')).digest('hex');
-  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return folder;
   console.error(`Setting up .cache/${name}`);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   for (const command of commands(folder)) await new Program(command).finish();
   writeFileSync(stamp, digest);
+  return folder;
 }
 
 /** Gives the folder that holds the jars of the pom's dependencies. */
