@@ -141,6 +141,7 @@ export class Definitions {
     }
     const plan = statement.kind === 'createAsSelect' ? analyzeQuery(statement, surroundings) : undefined;
     const relation = plan?.output.relation ?? declareRelation(statement as CreateSource, environment, mistakes);
+    if (plan) this.#checkOnlyWriter(relation, name);
     if (earlier) this.#checkSuccessor(earlier, relation, name);
     const stops = this.#forgetQueryOf(name.text);
     this.catalog.add(relation);
@@ -251,6 +252,17 @@ export class Definitions {
       );
       return uses && !sameInAnyCase(name, relation.name) ? name : [];
     });
+  }
+
+  /** Streams can share a topic. A table's rows would be overwritten or deleted by another query's. */
+  #checkOnlyWriter({ topic, schema }: CatalogRelation, { text, offset }: Name): void {
+    for (const [key, { name, plan }] of this.queries) {
+      const other = plan.output.relation;
+      if (key === text.toUpperCase() || other.topic !== topic || ![schema.kind, other.schema.kind].includes('table'))
+        continue;
+      const message = `The query ${name} writes the topic ${topic}, and a table's topic can have only one query.`;
+      throw new SqlError('SQL_INVALID', offset, message, 'Set another KAFKA_TOPIC.');
+    }
   }
 
   /** Queries that already use the relation go on with its old columns, which must stay as they are. */

@@ -3,6 +3,8 @@ import type { Column, Row, Value } from '../../core/schema/types.ts';
 import { compileValue } from '../compiler/compile.ts';
 import { located, SqlError } from '../errors.ts';
 import type { Expression, Name, StatementOf } from '../parser/syntax.ts';
+import { eventTimeOf } from '../planner/read.ts';
+import { DEFAULT_SETTINGS } from '../settings.ts';
 import type { CatalogRelation } from './catalog.ts';
 import { adapted } from './coerce.ts';
 import { cast } from './convert.ts';
@@ -28,6 +30,13 @@ export interface Insertion {
 
 const ROWTIME: Column = { name: 'ROWTIME', type: BIGINT };
 
+/** Throws for a row with no event time, which would stop every query that reads it. */
+export function eventTimeCheck(relation: CatalogRelation): (row: InsertedRow) => void {
+  const timeOf = eventTimeOf(relation, DEFAULT_SETTINGS);
+  const record = { topic: relation.topic, partition: 0, offset: 0, timestampMs: 0, headers: [] };
+  return ({ key, value }) => void timeOf?.(value, key, record);
+}
+
 export function analyzeInsertValues(statement: StatementOf<'insertValues'>, surroundings: Surroundings): Insertion {
   const { name } = statement;
   const { environment, mistakes } = surroundings;
@@ -45,6 +54,7 @@ export function analyzeInsertValues(statement: StatementOf<'insertValues'>, surr
   ];
   const columns = statement.columns ? namedColumns(statement.columns, all, relation) : all;
   const analyzer = new ExpressionAnalyzer(new Scope(environment), mistakes, 'VALUES');
+  const checkTime = eventTimeCheck(relation);
   const rows = mistakes.each(statement.rows, (expressions): InsertedRow => {
     const offset = expressions[0]?.offset ?? name.offset;
     if (expressions.length !== columns.length) {
@@ -73,11 +83,13 @@ export function analyzeInsertValues(statement: StatementOf<'insertValues'>, surr
         'Give it a value other than NULL.',
       );
     const time = columns.includes(ROWTIME) ? given.get(ROWTIME.name) : null;
-    return {
+    const row = {
       key: hasKey ? keyRow : null,
       value: rowOf(value.columns),
       timestampMs: time === null ? undefined : Number(time),
     };
+    if (!environment.settings.ksqldb) located('SQL_INVALID', offset, () => checkTime(row));
+    return row;
   });
   return { relation, rows };
 }

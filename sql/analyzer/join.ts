@@ -117,12 +117,14 @@ function sharedWindow(
   method: JoinPlan['method'],
 ): TopicSchema['window'] {
   const right = relation.schema.window;
-  if (left?.kind === right?.kind && !(left && method === 'foreignKey')) return left;
-  const describeWindow = (window: TopicSchema['window']): string => (window ? `${window.kind} windows` : 'no windows');
-  const message =
-    left?.kind === right?.kind
-      ? 'Windowed tables can be joined only by their primary keys.'
-      : `Keys with ${describeWindow(left)} cannot match those of ${relation.name}, which have ${describeWindow(right)}.`;
+  const describeWindow = (window: TopicSchema['window']): string =>
+    window?.kind === 'time' ? `time windows of ${window.sizeMs} ms` : window ? 'session windows' : 'no windows';
+  // A time window's key holds only its start, so windows of two sizes would be taken for the same.
+  const isAlike = describeWindow(left) === describeWindow(right);
+  if (isAlike && !(left && method === 'foreignKey')) return left;
+  const message = isAlike
+    ? 'Windowed tables can be joined only by their primary keys.'
+    : `Keys with ${describeWindow(left)} cannot match those of ${relation.name}, which have ${describeWindow(right)}.`;
   throw new SqlError(
     'SQL_INVALID',
     source.name.offset,

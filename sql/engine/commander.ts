@@ -17,7 +17,7 @@ import { PersistentQueries } from './persistent-queries.ts';
 import type { QuerySteps } from './query-steps.ts';
 import type { Report, Session } from './results.ts';
 import type { EngineOptions } from './service.ts';
-import { preferencesOf } from './session.ts';
+import { preferencesOf, storedProperties } from './session.ts';
 import { EngineState, type StoredQuery } from './state.ts';
 import { checkSuccessor } from './successor.ts';
 
@@ -101,12 +101,13 @@ export class Commander {
       if (mistake)
         throw new SqlError('SQL_INVALID', name.offset, `${name.text} is broken. ${mistake}`, 'DROP it first.');
       const next = this.#state.copy();
-      next.definitions.settings = preferencesOf(session.properties).settings;
+      const properties = storedProperties(session, this.#options);
+      next.definitions.settings = preferencesOf(Object.entries(properties)).settings;
       const schemas = await fetchSchemas(statement, next.definitions.environment, schemasOf(this.#options));
       const command: DefineCommand = {
         kind: 'define',
         sql,
-        properties: Object.fromEntries(session.properties),
+        properties,
         schemas,
       };
       const outcome = next.plan(statement, command);

@@ -21,7 +21,15 @@ import type { Report, Result, Session } from './results.ts';
 import { needsState } from './row-maker.ts';
 import { Selects } from './selects.ts';
 import type { EngineOptions, InsertOutcome, QueryStatus, SqlService } from './service.ts';
-import { changeSession, fillVariables, type Preferences, parseOne, placed, preferencesOf } from './session.ts';
+import {
+  changeSession,
+  fillVariables,
+  type Preferences,
+  parseOne,
+  placed,
+  preferencesOf,
+  storedProperties,
+} from './session.ts';
 import { decodeRequest, encodePage } from './table-pages.ts';
 import { Tables } from './tables.ts';
 import { transientPrefix, transientTopic } from './transient-step.ts';
@@ -273,7 +281,7 @@ class Engine implements SqlService {
     if (statement.kind !== 'createAsSelect' && statement.kind !== 'insertSelect') {
       throw new SqlError('SQL_INVALID', statement.offset, "EXPLAIN takes a query's id, or a statement with a SELECT.");
     }
-    const properties = Object.fromEntries(session.properties);
+    const properties = storedProperties(session, this.#options);
     const outcome = this.#commander.state.copy().plan(statement, { kind: 'define', sql: '', properties });
     return outcome.kind === 'query' ? explain(outcome.plan, 'as a step') : explain(undefined, 'not at all');
   }

@@ -9,7 +9,7 @@ import { jsonRowDecoder, rowSerde } from '../../core/schema/row-serde.ts';
 import type { Column, Row, Serde } from '../../core/schema/types.ts';
 import { MAX_RECORD_BYTES } from '../../core/steps/topics.ts';
 import type { CatalogRelation } from '../analyzer/catalog.ts';
-import type { InsertedRow } from '../analyzer/insert-values.ts';
+import { eventTimeCheck, type InsertedRow } from '../analyzer/insert-values.ts';
 import type { EngineOptions, InsertOutcome } from './service.ts';
 
 type Encoder = (row: InsertedRow) => ProducerRecord;
@@ -77,11 +77,16 @@ export class Inserts {
 
   async json(relation: CatalogRelation): Promise<(lines: readonly Buffer[]) => Promise<InsertOutcome>> {
     const [read, encode] = [jsonRowReader(relation), await this.#encoderOf(relation)];
+    const checkTime = eventTimeCheck(relation);
     return async (lines) => {
       const records: ProducerRecord[] = [];
       let error: unknown;
       try {
-        for (const line of lines) records.push(encode(read(line)));
+        for (const line of lines) {
+          const row = read(line);
+          checkTime(row);
+          records.push(encode(row));
+        }
       } catch (failure) {
         error = asMistake(failure);
       }

@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import { describeError, present } from '../../core/common/errors.ts';
+import { StepMeter } from '../../core/steps/meter.ts';
 import { newCounters, type Step } from '../../core/steps/step.ts';
 import { relationsRead } from '../analyzer/plan.ts';
 import { plannedQuery } from '../plan-script.ts';
@@ -32,6 +33,7 @@ export class PersistentQueries {
   readonly #steps: QuerySteps;
   readonly #running: Map<string, Running> = new Map();
   readonly #latest: () => Promise<EngineState>;
+  readonly #meters: Map<string, StepMeter> = new Map();
   #known: readonly string[] = [];
   #replaying: string | undefined;
 
@@ -60,6 +62,7 @@ export class PersistentQueries {
         onError: query.onError ?? this.#options.onError,
         stateDirectory: join(this.#options.stateDirectory, id),
         counters,
+        meter: this.#meters.get(id),
       };
     });
   }
@@ -128,6 +131,7 @@ export class PersistentQueries {
   }
 
   async #forget(id: string): Promise<void> {
+    this.#meters.delete(id);
     await this.#steps.forget(id).catch((error: unknown) => {
       this.#options.log.logger.warn(`The state of ${id} stays until the next start: ${describeError(error)}`);
     });
@@ -136,8 +140,11 @@ export class PersistentQueries {
   #planOf({ id, plan, onError }: StoredQuery, state: EngineState): StepPlan {
     const planned = present(plan, `a plan for ${id}`);
     const streams = relationsRead(planned).filter(({ schema }) => schema.kind === 'stream');
+    const meter = this.#meters.get(id) ?? new StepMeter(this.#options.log.clock);
+    this.#meters.set(id, meter);
     return {
       id,
+      meter,
       mode: 'follow',
       onError: onError ?? this.#options.onError,
       skips: planned.settings.offsetReset === 'latest' ? streams.map(({ topic }) => topic) : [],

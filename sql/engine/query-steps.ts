@@ -6,7 +6,7 @@ import type { Step, StepContext } from '../../core/steps/step.ts';
 import { latestOffsets, partitionCounts, partitionsOf } from '../../core/steps/topics.ts';
 import type { EngineOptions } from './service.ts';
 
-export interface StepPlan extends Pick<StepContext, 'mode' | 'onError' | 'writersOf' | 'replays'> {
+export interface StepPlan extends Pick<StepContext, 'mode' | 'onError' | 'writersOf' | 'replays' | 'meter'> {
   readonly id: string;
   /** The topics whose earlier records it passes over when it first starts. */
   readonly skips: readonly string[];
@@ -28,7 +28,7 @@ export class QuerySteps {
   }
 
   /** The step has made its topics and checked its state, but has read nothing yet. */
-  async start({ id, mode, onError, writersOf, replays, create }: StepPlan): Promise<Step> {
+  async start({ id, mode, onError, writersOf, replays, meter, create }: StepPlan): Promise<Step> {
     const options = this.#options;
     const step = await create({
       log: options.log,
@@ -45,6 +45,7 @@ export class QuerySteps {
       schemaRegistry: options.schemaRegistry,
       writersOf,
       replays,
+      meter,
     });
     try {
       await step.start();

@@ -1,6 +1,7 @@
 // The engine as a protocol or an application sees it. Importing this loads none of the engine.
 import type { LogClient } from '../../core/client/log-client.ts';
 import type { Relation } from '../../core/schema/types.ts';
+import type { StepMeter } from '../../core/steps/meter.ts';
 import type { ErrorPolicy, StepContext, StepCounters } from '../../core/steps/step.ts';
 import type { SqlFunction } from '../functions/declaration.ts';
 import type { Receipt } from './command-log.ts';
@@ -34,6 +35,8 @@ export interface EngineOptions
   /** Holds a folder for each query and queried table. Losing it loses nothing. */
   readonly stateDirectory: string;
   readonly onError: ErrorPolicy;
+  /** Goes before the topics that queries name after themselves, unless the session sets another. */
+  readonly topicPrefix?: string | undefined;
   /** The pipeline's streams and tables. They can be read, but not changed. */
   readonly relations: readonly Relation[];
   /** The names of the pipeline's steps, whose topics are never the engine's to remove. */
@@ -65,6 +68,7 @@ export interface QueryStatus {
   readonly onError: ErrorPolicy;
   readonly stateDirectory: string;
   readonly counters: Readonly<StepCounters>;
+  readonly meter: StepMeter | undefined;
 }
 
 export interface SqlService {

@@ -9,6 +9,7 @@ import type { Statement, StatementOf } from '../parser/syntax.ts';
 import { substitute } from '../parser/variables.ts';
 import { DEFAULT_SETTINGS, SETTING_NAMES, type Settings, withSetting } from '../settings.ts';
 import type { Report, Session } from './results.ts';
+import type { EngineOptions } from './service.ts';
 
 const ON_ERROR = 'onError';
 const POLICIES: readonly ErrorPolicy[] = ['stop', 'skip', 'deadLetter'];
@@ -33,6 +34,11 @@ export function preferencesOf(properties: Iterable<readonly [string, string]>, o
       throw new SqlError('SQL_INVALID', offset, `'${name}' cannot be '${value}'.`, suggestName(value, POLICIES));
   }
   return { settings, onError: onError ?? (settings.ksqldb ? 'skip' : undefined) };
+}
+
+/** The server's prefix is stored with each statement, so that every server and later start plans it alike. */
+export function storedProperties({ properties }: Session, { topicPrefix }: EngineOptions): Record<string, string> {
+  return { ...(topicPrefix && { 'ksql.output.topic.name.prefix': topicPrefix }), ...Object.fromEntries(properties) };
 }
 
 function assign(map: Map<string, string>, name: string, value: string | undefined): void {

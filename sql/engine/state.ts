@@ -113,9 +113,11 @@ export class EngineState {
   }
 
   checkWritable({ name, topic }: CatalogRelation, offset: number): void {
-    const roles = ['sql', 'progress', 'changelog', 'repartition'];
+    const roles = ['sql', 'progress', 'changelog', 'repartition', 'dlq', 'resetting'];
+    const owners = [this.#options.name, `${this.#options.topicPrefix ?? ''}connect`];
     const isInternal =
-      /^(?:__|_schemas$)/.test(topic) || roles.some((role) => topic.startsWith(`${this.#options.name}.${role}.`));
+      /^(?:__|_schemas$)/.test(topic) ||
+      owners.some((owner) => roles.some((role) => topic.startsWith(`${owner}.${role}.`)));
     const [step] = this.#options.writersOf(topic);
     if (!isInternal && !step) return;
     const owner = step ? `the pipeline's ${step.kind} ${step.name}` : 'Millrace';

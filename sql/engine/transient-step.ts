@@ -4,7 +4,7 @@ import { describeError } from '../../core/common/errors.ts';
 import type { ErrorPolicy } from '../../core/steps/step.ts';
 import { relationsRead, type SelectPlan } from '../analyzer/plan.ts';
 import { plannedQuery } from '../plan-script.ts';
-import { selectAsQuery } from '../planner/select.ts';
+import { emptyTotal, selectAsQuery } from '../planner/select.ts';
 import { type Batches, MAX_HELD_ROWS, recordsOf, rowsOf, tooManyRows } from './batches.ts';
 import type { QuerySteps, StepPlan } from './query-steps.ts';
 import type { ResultRow } from './results.ts';
@@ -91,7 +91,7 @@ export async function startTransientStep(
     if (failure) reader.drain();
     yield* rowsOf(recordsOf(reader, plan.isPush ? undefined : ends), isTable && !plan.isPush ? finalRows : changes);
     if (failure) throw failure.error;
-    yield [...latest.values()];
+    if (!plan.isPush) yield latest.size > 0 ? [...latest.values()] : emptyTotal(plan).map((values) => ({ values }));
   }
   return {
     batches: batches(),

@@ -1,4 +1,5 @@
 // The statements that ask something of a running engine.
+import { SqlError } from '../errors.ts';
 import type { Cursor } from './cursor.ts';
 import { parseQuery } from './query.ts';
 import type { Command, Listing } from './syntax.ts';
@@ -21,6 +22,10 @@ export function parseCommand(cursor: Cursor): Command {
   if (cursor.acceptOneOf(['SHOW', 'LIST'])) return parseShow(cursor, offset);
   if (cursor.accept('DESCRIBE')) return parseDescribe(cursor, offset);
   if (cursor.accept('PRINT')) return parsePrint(cursor, offset);
+  if (cursor.at('RUN')) {
+    const hint = 'Only `millrace sql` reads files. A pipeline lists its scripts under `sql`.';
+    throw new SqlError('SQL_INVALID', offset, 'RUN SCRIPT is a command of the shell.', hint);
+  }
   const word = cursor.acceptOneOf(['PAUSE', 'RESUME', 'TERMINATE']);
   if (!word) throw cursor.unexpected('a statement');
   const queryId = cursor.accept('ALL') ? undefined : cursor.joinedName("a query's id or ALL");

@@ -7,6 +7,7 @@ import { keyPositions } from '../analyzer/output.ts';
 import type { QueryPlan, SelectPlan } from '../analyzer/plan.ts';
 import { JSON_FORMAT, NO_KEY } from '../analyzer/properties.ts';
 import type { Typed } from '../analyzer/typed.ts';
+import { evaluateRow } from './evaluate.ts';
 import { columnsOfKey, keySerde, typesOf } from './serdes.ts';
 
 export interface SelectQuery {
@@ -53,6 +54,15 @@ export function selectAsQuery(plan: SelectPlan, topic: string): SelectQuery {
       });
     },
   };
+}
+
+/** What a pull query with no GROUP BY gives over no rows, such as a count of 0. The runtime has no group to give. */
+export function emptyTotal({ key, grouping, selected, orderBy }: SelectPlan): Row[] {
+  if (key.origin !== 'total' || !grouping || grouping.windows || grouping.having) return [];
+  const group: Row = [0];
+  for (const { index, accumulator } of grouping.calls) group[index] = accumulator.result(accumulator.initial);
+  const expressions = [...selected, ...orderBy].map(({ expression }) => expression);
+  return [evaluateRow(expressions, (index) => `Column ${selected[index]?.name ?? 'of ORDER BY'}`, undefined)(group)];
 }
 
 /** Applies a pull query's ORDER BY and LIMIT to rows that end in their sort keys, and takes those off. */

@@ -20,7 +20,7 @@ import { Definitions, type Outcome, strictly } from '../definitions.ts';
 import { notSupported, SqlError, type SqlErrorCode, showMistake } from '../errors.ts';
 import { declareOwn, type UserFunction } from '../functions/own.ts';
 import { isDefinition } from '../parser/syntax.ts';
-import { selectAsQuery, sortAndLimit } from '../planner/select.ts';
+import { emptyTotal, selectAsQuery, sortAndLimit } from '../planner/select.ts';
 import { fetchSchemas } from '../registered-schemas.ts';
 import { decodeDocument, documentOf, encodeDocument } from './documents.ts';
 import { type LoggedRecord, MemoryQuery } from './memory-query.ts';
@@ -248,10 +248,8 @@ class MemorySql implements SqlTest {
         ? [...new Map(written.map((record) => [record.key?.toString('hex'), record])).values()]
         : written;
     const kept = latest.filter(({ value }) => value || (isTable && plan.isPush));
-    const rows = sortAndLimit(
-      kept.map(({ key, value }) => decode(key && spanOf(key), value && spanOf(value))),
-      plan,
-    );
+    const decoded = kept.map(({ key, value }) => decode(key && spanOf(key), value && spanOf(value)));
+    const rows = sortAndLimit<Row>(decoded.length > 0 || plan.isPush ? decoded : emptyTotal(plan), plan);
     const times = plan.settings.ksqldb ? 'numeric' : 'iso';
     return {
       columns: plan.selected.map(({ name, type }) => ({ name, type: formatType(type) })),

@@ -1,4 +1,5 @@
 // The built commands, as users and other programs meet them.
+import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -153,4 +154,41 @@ test('the shell completes, takes several lines, and outlives Ctrl-C', async () =
   await again.printed(/sql> /);
   again.child.stdin.write('\u001b[A\u001b[A');
   await again.printed(/SELECT \* FROM inventory EMIT CHANGES;/);
+});
+
+test('RUN SCRIPT runs files in the same session, with the token, and places a mistake in its file', async () => {
+  const cwd = temporaryFolder({
+    'main.sql': "DEFINE name = 'numbers';\nRUN SCRIPT 'fill.sql';\nSELECT * FROM numbers;",
+    'fill.sql': `CREATE STREAM \${name} (n INT); INSERT INTO numbers VALUES (1);`,
+    'wrong.sql': 'SHOW TYPES;\n  SELECT m FROM numbers;',
+    'loop.sql': "RUN SCRIPT 'loop.sql';",
+  });
+  const { sql } = await start(['serve', '--http-token', 'a-token-that-is-long-enough'], cwd);
+  const run = (file: string) =>
+    sql('--http-token', 'a-token-that-is-long-enough', '--output', 'csv', '-e', `run script '${file}'`);
+  expect(await sql('-e', 'SHOW TYPES')).toMatchObject({ status: 2, stderr: expect.stringContaining('--http-token') });
+  expect(await run('main.sql')).toMatchObject({ status: 0, stdout: 'n\n1\n' });
+  expect(await run('wrong.sql')).toMatchObject({ status: 2, stderr: expect.stringContaining('wrong.sql:2:10') });
+  expect(await run('loop.sql')).toMatchObject({ status: 2, stderr: expect.stringContaining('16 deep') });
+});
+
+test('reset rebuilds the stored queries that read the step, and destroy removes them', async () => {
+  const cwd = temporaryFolder({
+    'p.yaml': 'name: shop\nsources:\n  orders: { type: file, path: orders.csv }\n',
+    'orders.csv': 'item\ntea\ntea\n',
+  });
+  const runUntil = async (statements: string, rows: unknown[]) => {
+    const { client, child, ended } = await start(['run', 'p.yaml'], cwd);
+    await client.execute(statements);
+    await expect.poll(() => client.query('SELECT * FROM sold'), PATIENCE).toEqual(rows);
+    child.kill('SIGTERM');
+    await ended;
+  };
+  const create = 'CREATE TABLE sold AS SELECT item, COUNT(*) AS n FROM orders GROUP BY item';
+  await runUntil(create, [{ item: 'tea', n: 2n }]);
+  writeFileSync(join(cwd, 'orders.csv'), 'item\njam\n');
+  expect(await millrace(['reset', 'p.yaml', 'orders'], { cwd })).toMatchObject({ status: 0 });
+  await runUntil('', [{ item: 'jam', n: 1n }]);
+  expect(await millrace(['destroy', 'p.yaml', '--topics'], { cwd })).toMatchObject({ status: 0 });
+  await runUntil(create, [{ item: 'jam', n: 1n }]);
 });

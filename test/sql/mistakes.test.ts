@@ -93,6 +93,22 @@ test.each([
   ["CREATE STREAM s (a INT, b INT) WITH (value_format=^'KAFKA')", /KAFKA format cannot hold/],
   ['CREATE STREAM s (a INT) WITH (partitions=^0)', /from 1 to 10000/],
   ["CREATE STREAM s (a INT) WITH (timestamp=^'a')", /cannot give event time/],
+  ["^RUN SCRIPT 'more.sql'", /millrace sql/],
+  [
+    `CREATE STREAM timed (n INT, at TIMESTAMP) WITH (TIMESTAMP='at'); INSERT INTO timed (n) VALUES (^1)`,
+    /at gives event time, but is NULL/,
+  ],
+  [
+    `CREATE TABLE counted AS SELECT COUNT(*) AS n FROM orders;
+    CREATE STREAM ^intruder WITH (KAFKA_TOPIC='counted') AS SELECT * FROM orders`,
+    /only one query/,
+  ],
+  [
+    `CREATE TABLE hours AS SELECT id, COUNT(*) AS n FROM orders WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY id;
+    CREATE TABLE days AS SELECT id, COUNT(*) AS n FROM orders WINDOW TUMBLING (SIZE 1 DAY) GROUP BY id;
+    CREATE TABLE shares AS SELECT h.id, h.n / d.n AS share FROM hours h JOIN ^days d ON h.id = d.id`,
+    /windows of 3600000 ms cannot match/,
+  ],
   ['CREATE STREAM made AS SELECT * FROM orders; INSERT INTO ^made (id) VALUES (1)', /Only the step that makes made/],
   [stream(`${'('.repeat(100)}^(1 FROM orders`), /SQL_LIMIT/],
 ])('%s', (marked, expected) => expectMistakes(marked, expected));

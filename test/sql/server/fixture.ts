@@ -49,7 +49,7 @@ export async function startServer(
     folder,
     log,
     logged,
-    http,
+    engine: () => sql.engine(),
     url,
     port: http.port,
     client,

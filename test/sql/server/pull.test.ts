@@ -193,3 +193,12 @@ test("RETENTION goes to the table's topic, and windows that leave the topic leav
   await log.admin.deleteRecords(ends);
   await settles('SELECT page FROM views', [['new']]);
 });
+
+test('a total over no rows is one row', async () => {
+  const { client, rows } = await startServer();
+  await client.execute('CREATE STREAM numbers (n INT); INSERT INTO numbers VALUES (1)');
+  expect(await rows('SELECT COUNT(*) AS a, SUM(n) AS b, COUNT(DISTINCT n) + 1 AS c FROM numbers WHERE n > 1')).toEqual([
+    [0n, null, 1n],
+  ]);
+  expect(await rows('SELECT COUNT(*) AS a FROM numbers HAVING COUNT(*) = 0')).toEqual([]);
+});

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import type { Rows } from '../../../sql/engine/results.ts';
 import type { ConnectorSummary, Connectors } from '../../../sql/engine/service.ts';
 import { PATIENCE, startServer } from './fixture.ts';
 
@@ -194,4 +195,34 @@ test('connector statements go to whatever runs connectors', async () => {
   expect(await rows('SHOW CONNECTORS')).toEqual([['out', 'SINK', 'file', 'RUNNING']]);
   await client.execute('DROP CONNECTOR out; DROP CONNECTOR IF EXISTS out;');
   expect(made.size).toBe(0);
+});
+
+test("the server's topic prefix is stored with each statement", async () => {
+  const first = await startServer(undefined, { topicPrefix: 'team.' });
+  await first.client.execute(SHOP);
+  await first.close();
+  const { client } = await startServer(first.folder);
+  expect(await client.query('SHOW TABLES')).toMatchObject([{ name: 'totals', topic: 'team.totals' }]);
+});
+
+test("no statement writes to Millrace's own topics, and no insert to a stream leaves out its event time", async () => {
+  const { client, post, rows } = await startServer();
+  await client.execute(`CREATE STREAM timed (n INT, at BIGINT) WITH (TIMESTAMP = 'at')`);
+  for (const topic of ['test.dlq.step', 'connect.progress.step', 'test.sql.commands']) {
+    const create = `CREATE STREAM copy WITH (KAFKA_TOPIC = '${topic}') AS SELECT * FROM timed`;
+    await expect(client.execute(create)).rejects.toThrow(/Only Millrace/);
+  }
+  const answer = await post('/inserts-stream', '{"target":"timed"}\n{"n":1,"at":5}\n{"n":2}\n');
+  expect(await answer.text()).toMatch(/"status":"ok".*\n.*gives event time/);
+  expect(await rows('SELECT n FROM timed')).toEqual([[1]]);
+});
+
+test('a server holds at most 1,000 open queries', async () => {
+  const { client, engine } = await startServer();
+  await client.execute('CREATE TABLE items (id INT PRIMARY KEY, n INT)');
+  const open = async () => (await engine()).run('SELECT * FROM items', { properties: new Map(), variables: new Map() });
+  const [first] = await Promise.all(Array.from({ length: 1000 }, open));
+  await expect(open()).rejects.toMatchObject({ code: 'SQL_LIMIT' });
+  await (first as Rows).close();
+  expect(await client.query('SELECT * FROM items')).toEqual([]);
 });
