@@ -5,6 +5,7 @@ export interface ConnectFlags {
   readonly allowFolder?: readonly string[];
   readonly allowEnv?: readonly string[];
   readonly allowCode?: readonly string[];
+  readonly sharedFiles?: boolean;
 }
 
 /** Nothing is allowed that the operator did not name. */

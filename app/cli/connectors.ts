@@ -53,8 +53,9 @@ export async function list(flags: Flags): Promise<void> {
     type,
     connector.state,
     String(tasks.length),
+    connector.worker_id,
   ]);
-  const table = [['name', 'kind', 'state', 'tasks'], ...rows];
+  const table = [['name', 'kind', 'state', 'tasks', 'worker'], ...rows];
   const widthOf = (column: number): number => Math.max(...table.map((row) => row[column]?.length ?? 0));
   for (const row of table)
     process.stdout.write(

@@ -136,12 +136,12 @@ export class Supervisor {
 
   /** Starts the step again, and has it first take its pending dead letters. */
   replay(): Promise<void> {
-    this.#replays = true;
-    return this.reopen();
+    return this.reopen({ replays: true });
   }
 
   /** Restarts the step in this process, whoever owns it. */
-  reopen(): Promise<void> {
+  reopen({ replays = false }: { readonly replays?: boolean } = {}): Promise<void> {
+    this.#replays ||= replays;
     if (this.#ended) return Promise.resolve();
     this.#turn.abort();
     this.#settled = new Promise((resolve) => this.#waiting.push(resolve));

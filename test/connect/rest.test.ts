@@ -167,8 +167,8 @@ test("the connectors command steers those of a pipeline's file", async () => {
     status: 2,
     stderr: expect.stringMatching(/belongs to the pipeline's file/),
   });
-  expect((await connectors('list')).stdout).toBe(
-    'name    kind    state    tasks\ninput   source  PAUSED   1\noutput  sink    RUNNING  1\n',
+  expect((await connectors('list')).stdout.replace(/127\S+/g, 'HOST')).toBe(
+    'name    kind    state    tasks  worker\ninput   source  PAUSED   1      HOST\noutput  sink    RUNNING  1      HOST\n',
   );
   child.kill('SIGTERM');
   expect((await ended).status).toBe(0);

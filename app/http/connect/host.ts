@@ -1,5 +1,7 @@
 // What the Connect API is given by the command that serves it. Its code loads only once there is a use for it.
 import { join } from 'node:path';
+import { Board } from '../../../connect/runtime/workers/board.ts';
+import type { Worker } from '../../../connect/runtime/workers/worker.ts';
 import type { LogClient } from '../../../core/client/log-client.ts';
 import { describeError } from '../../../core/common/errors.ts';
 import { delay } from '../../../core/platform/clock.ts';
@@ -8,13 +10,15 @@ import type { Limits } from '../../pipeline/draft.ts';
 import type { StartedStep } from '../../pipeline/run.ts';
 import type { Environment } from '../../pipeline/variables.ts';
 import type { HttpApi } from '../api.ts';
-import { hasStore } from './store.ts';
 import type { ConnectWorker } from './worker.ts';
 
 const RETRY_MS = 15_000;
 
 export interface ConnectHost extends Pick<StepContext, 'pipeline' | 'instanceId' | 'schemaRegistry'> {
   readonly log: LogClient;
+  /** Only where other instances may share the log. The service closes it. */
+  readonly worker?: Worker | undefined;
+  readonly topicPrefix?: string;
   readonly dataDirectory: string;
   /** What relative paths start from. */
   readonly directory: string;
@@ -61,7 +65,7 @@ export function connectService(host: ConnectHost): ConnectService {
   const startStored = async (): Promise<void> => {
     while (!closing.signal.aborted) {
       try {
-        if (await hasStore(host)) await worker();
+        if (host.worker || (await new Board(host.log, host.pipeline).exists())) await worker();
         return;
       } catch (error) {
         host.log.logger.warn(`The stored connectors cannot be read yet: ${describeError(error)}`);
@@ -81,6 +85,7 @@ export function connectService(host: ConnectHost): ConnectService {
       closing.abort();
       await starting;
       await (await opened?.catch((): undefined => undefined))?.close();
+      await host.worker?.close();
     },
   };
 }

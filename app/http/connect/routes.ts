@@ -3,12 +3,13 @@ import type { FastifyInstance, FastifyReply, HTTPMethods } from 'fastify';
 import { z } from 'zod';
 import { readOffsets } from '../../../connect/runtime/offsets.ts';
 import type { StepState, Target } from '../../../connect/runtime/supervisor.ts';
-import { describeError, UsageError } from '../../../core/common/errors.ts';
+import { codeOf, describeError, UsageError } from '../../../core/common/errors.ts';
 import { HttpError, type OpenedApi } from '../api.ts';
 import type { ConnectHost } from './host.ts';
 import { listPlugins, pluginKeys, VERSION, validatePlugin } from './plugins.ts';
 import { CLASS_KEY, type Properties, shownProperties } from './properties.ts';
-import type { ConnectWorker, Managed } from './worker.ts';
+import type { Managed } from './managed.ts';
+import type { ConnectWorker } from './worker.ts';
 
 const STATES: Readonly<Record<StepState, string>> = {
   starting: 'UNASSIGNED',
@@ -57,7 +58,7 @@ function named(properties: Properties, name: string): Properties {
 }
 
 function taskNumbers({ step, supervisor }: Managed): number[] {
-  const length = supervisor.status.state === 'stopped' ? 0 : (step?.connector?.taskCount ?? 1);
+  const length = supervisor.overallStatus.state === 'stopped' ? 0 : (step?.connector?.taskCount ?? 1);
   return Array.from({ length }, (_, task) => task);
 }
 
@@ -72,8 +73,8 @@ function infoOf(managed: Managed): unknown {
 }
 
 function statusOf(managed: Managed, workerId: string): { tasks: { id: number }[]; [key: string]: unknown } {
-  const { name, kind, state, error } = managed.supervisor.status;
-  const connector = { state: STATES[state], worker_id: workerId, trace: error };
+  const { name, kind, state, error, owner } = managed.supervisor.overallStatus;
+  const connector = { state: STATES[state], worker_id: owner ?? (state === 'waiting' ? '' : workerId), trace: error };
   return { name, connector, tasks: taskNumbers(managed).map((id) => ({ id, ...connector })), type: kind };
 }
 
@@ -115,7 +116,7 @@ function patch(call: Call): Promise<unknown> {
 
 async function restart({ worker, name, query, reply, workerId }: Call): Promise<unknown> {
   const managed = worker.get(name);
-  if (query.onlyFailed !== 'true' || managed.supervisor.status.state === 'failed') await worker.restart(name);
+  if (query.onlyFailed !== 'true' || managed.supervisor.overallStatus.state === 'failed') await worker.restart(name);
   if (query.onlyFailed !== 'true' && query.includeTasks !== 'true') return undefined;
   reply.code(202);
   return statusOf(managed, workerId);
@@ -188,10 +189,13 @@ export function connectRoutes(host: ConnectHost, openWorker: () => Promise<Conne
         url,
         async handler({ params: { name = '', task }, query, body, host: workerId }, reply): Promise<unknown> {
           try {
-            const result = await handle({ worker: await openWorker(), name, task, query, body, reply, workerId });
+            const worker = await openWorker();
+            await worker.refresh();
+            const result = await handle({ worker, name, task, query, body, reply, workerId });
             if (result === undefined && reply.statusCode === 200) reply.code(204);
             return reply.send(result);
           } catch (error) {
+            if (codeOf(error) === 'BUSY') throw new HttpError(409, describeError(error));
             throw error instanceof UsageError ? new HttpError(400, describeError(error)) : error;
           }
         },
