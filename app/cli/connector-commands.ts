@@ -11,7 +11,10 @@ export function withConnectFlags(command: Command): Command {
     .option('--allow-folder <dir>', 'let connectors made over HTTP use the files in it; may be repeated', collect)
     .option('--allow-env <name>', 'let them read this environment variable; may be repeated', collect)
     .option('--allow-code <file or package>', 'let them load this connector or transform; may be repeated', collect)
-.option('--shared-files', 'the paths of file connectors lead to the same files on every instance, so any may run them');
+    .option(
+      '--shared-files',
+      'the paths of file connectors lead to the same files on every instance, so any may run them',
+    );
 }
 
 export function addConnectorCommands(program: Command): void {

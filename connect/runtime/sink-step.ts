@@ -258,6 +258,7 @@ class SinkStep<Config> implements Step {
     const input = present(this.#partitions.get(partitionName(cursor)), `partition of ${cursor.topic}`);
     const record = new CursorRecord(cursor, input.shapes.declared);
     const schemas = schemasOf(this.#context);
+    const { read } = this.counters;
     while (cursor.next() && cursor.offset < input.limit) {
       this.#uncommittedBytes += sizeOf(cursor.key) + sizeOf(cursor.value);
       try {
@@ -273,6 +274,7 @@ class SinkStep<Config> implements Step {
       }
       this.counters.read++;
     }
+    if (this.counters.read > read) this.#context.meter?.took();
     this.#moveTo(input, cursor.nextOffset);
   }
 
@@ -331,6 +333,7 @@ class SinkStep<Config> implements Step {
     // A replay comes before the first record, so nothing of a source's transaction has been written.
     const partial = this.#isReplaying ? false : this.#ordered?.isPartial;
     const commit: SinkCommit = { offsets: [...offsets, ...(this.#replayMark?.offsets ?? [])], loaded, last, partial };
+    const beganMs = this.#context.log.clock.monotonicMs();
     await task.prepare(commit);
     storePositions(this.#progress, positions);
     this.#ordered?.store();
@@ -341,6 +344,7 @@ class SinkStep<Config> implements Step {
     );
     await this.#producer.sendOffsets(offsets, outsiderOf(groupIdOf(this.#context.pipeline, this.#context.name)));
     await this.#producer.commit();
+    this.#context.meter?.committed(beganMs);
     this.#producer.begin();
     this.#uncommittedBytes = 0;
     this.#moved = false;

@@ -205,8 +205,10 @@ class SourceStep<Config> implements Step {
 
   async #poll(task: SourceTask, previous: PollResult): Promise<PollResult> {
     this.#tally.nowMs = this.#context.log.clock.nowMs();
+    const { read } = this.counters;
     try {
       const result = await task.poll();
+      if (this.counters.read > read) this.#context.meter?.took();
       return result;
     } catch (error) {
       // The records before the bad one are kept, so that the next run starts at it.
@@ -225,6 +227,7 @@ class SourceStep<Config> implements Step {
   async #commit(at: PollResult): Promise<void> {
     this.#task?.checkpoint();
     if (!this.#changed && this.counters.read === this.#readAtCommit) return;
+    const beganMs = this.#context.log.clock.monotonicMs();
     const topics = [...this.#topics];
     const rows = {
       ...this.#storedTally()?.rows,
@@ -242,6 +245,7 @@ class SourceStep<Config> implements Step {
       );
     }
     await this.#producer.commit();
+    this.#context.meter?.committed(beganMs);
     this.#producer.begin();
     // A manifest is still owed after a commit that had none.
     this.#changed = at === 'partial';

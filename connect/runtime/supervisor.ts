@@ -3,6 +3,7 @@ import { within } from '../../core/client/signal.ts';
 import { describeError, MillraceError } from '../../core/common/errors.ts';
 import { maskError } from '../../core/common/secrets.ts';
 import { delay } from '../../core/platform/clock.ts';
+import { StepMeter } from '../../core/steps/meter.ts';
 import { newCounters, type Step, type StepContext, type StepCounters, type StepKind } from '../../core/steps/step.ts';
 import { isBrokenTransaction, isOutage, isRivalry } from './outages.ts';
 import { isNotOwner, type OwnedContext, type Tenure } from './ownership.ts';
@@ -47,6 +48,7 @@ export class Supervisor {
   /** In this process. */
   status: StepStatus;
   readonly context: StepContext;
+  readonly meter: StepMeter;
   readonly #options: SupervisorOptions;
   readonly #earlier: StepCounters = newCounters();
   readonly #interludes: Set<() => Promise<void>> = new Set();
@@ -63,7 +65,8 @@ export class Supervisor {
 
   constructor(options: SupervisorOptions) {
     this.#options = options;
-    this.context = options.context;
+    this.meter = new StepMeter(options.context.log.clock);
+    this.context = { ...options.context, meter: this.meter };
     this.#target = options.target ?? 'running';
     const state = this.#target === 'running' ? 'starting' : this.#target;
     this.status = { name: this.context.name, kind: this.context.kind, state };

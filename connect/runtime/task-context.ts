@@ -1,6 +1,7 @@
 import type { BatchProducer } from '../../core/client/batch-api.ts';
 import { maskedLogger } from '../../core/common/secrets.ts';
 import { PIPELINE_PRODUCER } from '../../core/steps/commit-pace.ts';
+import type { TaskReport } from '../../core/steps/meter.ts';
 import { groupIdOf } from '../../core/steps/names.ts';
 import type { StepContext } from '../../core/steps/step.ts';
 import type { ConnectorSetup, ConnectorState, TaskContext } from '../connector.ts';
@@ -27,7 +28,7 @@ export function readableState(entries: ReadonlyMap<string, unknown>): Pick<Conne
 
 export function taskContext<Config>(
   { name, config, directory, allowedFolders }: ConnectorSetup<Config>,
-  { pipeline, mode, stateDirectory, log, mask }: StepContext,
+  { pipeline, mode, stateDirectory, log, mask, meter }: StepContext,
   state: ConnectorState,
 ): TaskContext<Config> {
   const follows = mode === 'follow';
@@ -41,6 +42,7 @@ export function taskContext<Config>(
     task: { index: 0, count: 1 },
     state,
     stateDirectory,
+    report: (report: TaskReport): void => meter?.note(report),
     clock: log.clock,
     logger: mask ? maskedLogger(log.logger, mask) : log.logger,
   };

@@ -6,9 +6,9 @@ import type { StepState, Target } from '../../../connect/runtime/supervisor.ts';
 import { codeOf, describeError, UsageError } from '../../../core/common/errors.ts';
 import { HttpError, type OpenedApi } from '../api.ts';
 import type { ConnectHost } from './host.ts';
+import type { Managed } from './managed.ts';
 import { listPlugins, pluginKeys, VERSION, validatePlugin } from './plugins.ts';
 import { CLASS_KEY, type Properties, shownProperties } from './properties.ts';
-import type { Managed } from './managed.ts';
 import type { ConnectWorker } from './worker.ts';
 
 const STATES: Readonly<Record<StepState, string>> = {

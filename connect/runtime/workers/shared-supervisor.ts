@@ -239,7 +239,12 @@ export class SharedSupervisor extends Supervisor {
       const tenure = group.tenureOf(this.topic);
       const { state, error } = this.status;
       const { memberId } = group;
-      const status: StoredStatus = { memberId, owner: this.#worker.label, state, ...(error !== undefined && { error }) };
+      const status: StoredStatus = {
+        memberId,
+        owner: this.#worker.label,
+        state,
+        ...(error !== undefined && { error }),
+      };
       const isLeaving = this.#stopper.signal.aborted;
       if (!tenure || isLeaving || isDeepStrictEqual(board.get(this.#statusKey), status)) return;
       await tenure.confirm();
