@@ -163,7 +163,7 @@ export class SharedSupervisor extends Supervisor {
 
   /** It runs from `start` on, since the group may move it before the steps after it have started. */
   #begin(): Promise<void> {
-    if (this.#running) return this.#running;
+    if (this.#running !== undefined) return this.#running;
     const { signal } = this.#stopper;
     this.#running = this.#patiently(() => this.#takeSeat())
       .then(() => super.run(signal))

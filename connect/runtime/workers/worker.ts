@@ -57,10 +57,14 @@ export class Worker {
 
   /** Has its connectors commit, and hands them over. It may be called again. */
   close(): Promise<void> {
-    this.#closing ??= Promise.all(Array.from(this.#supervisors, (supervisor) => supervisor.end()))
-      .then(() => this.group.close())
-      .finally(() => this.board.close());
+    this.#closing ??= this.#close();
     return this.#closing;
+  }
+
+  async #close(): Promise<void> {
+    await Promise.all(Array.from(this.#supervisors, (supervisor) => supervisor.end()));
+    await this.group.close();
+    await this.board.close();
   }
 
   #follow(): void {
