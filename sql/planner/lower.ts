@@ -177,7 +177,7 @@ function rekeyed<Value extends Row | null>(
   const keepsNulls = plan.settings.ksqldb && output.keys.length > 1;
   const withoutValue = rowCompleter(source, source.row);
   return records.selectKey((row, key, record) => {
-    if (!row && needsValue) return null;
+    if (!row && needsValue && !keepsNulls) return null;
     const columns = compute(row ?? withoutValue?.([], key, record) ?? []);
     // A stream's record has no key when no key column has a value.
     if (!keepsNulls && columns.every((value) => value === null || value === undefined)) return null;

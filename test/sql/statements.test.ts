@@ -201,3 +201,10 @@ test('subqueries that multiply are refused before they exhaust memory', async ()
     code: 'SQL_LIMIT',
   });
 });
+
+test('as in ksqlDB, a record with no value keeps the parts of a new key that its old key gives', async () => {
+  const sql = await testSql(`${KSQLDB} ${EVENTS}
+    CREATE STREAM moved WITH (KEY_FORMAT='JSON') AS SELECT id, n, note FROM events PARTITION BY n, id`);
+  await sql.send('events', { key: 'a', value: null });
+  expect(await sql.read('moved')).toMatchObject([{ key: { N: null, ID: 'a' }, value: null }]);
+});
