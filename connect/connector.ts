@@ -181,6 +181,8 @@ export interface SourceConnector<Config = unknown> {
   readonly config: z.ZodType<Config>;
   /** Changes nothing anywhere. Throws ConfigError. */
   describe(setup: SourceSetup<Config>): Promise<SourceTable[]>;
+  /** How often a run that follows calls `describe` again. For a new table it restarts the source and its sinks. */
+  newTablesIntervalMs?(config: Config): number | undefined;
   /** Whether it would read a file at this absolute path, so that a pipeline cannot read its own output. */
   readsFile?(setup: ConnectorSetup<Config>, path: string): Promise<boolean>;
   open(context: SourceContext<Config>): Promise<SourceTask>;

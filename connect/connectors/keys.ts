@@ -6,12 +6,11 @@ export const namesKey: z.ZodType<string[], string | string[]> = z
   .union([z.string().min(1), z.array(z.string().min(1)).min(1)])
   .transform((names) => [names].flat());
 
-export function durationKey(fallback: string): z.ZodType<number, string | undefined> {
-  return z
+export function durationKey(fallback?: string): z.ZodType<number, string | undefined> {
+  const text = z
     .string()
-    .regex(/^\d+(?:\.\d+)? ?(?:ms|s|m|h|d)$/, 'write a number and one of ms, s, m, h or d, such as 5s')
-    .default(fallback)
-    .transform(parseDuration);
+    .regex(/^\d+(?:\.\d+)? ?(?:ms|s|m|h|d)$/, 'write a number and one of ms, s, m, h or d, such as 5s');
+  return (fallback === undefined ? text : text.default(fallback)).transform(parseDuration);
 }
 
 /** `*` is any text. Unlike a regular expression, it never backtracks. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { namesKey } from '../../keys.ts';
+import { durationKey, namesKey } from '../../keys.ts';
 
 const MAX_NAME_LENGTH = 63;
 
@@ -16,6 +16,9 @@ export const cdcConfig = z.strictObject({
     .describe('whenNeeded also takes a new snapshot after changes were lost with the slot'),
   envelope: z.enum(['row', 'debezium']).default('row').describe("The row itself, or Debezium's before and after"),
   truncates: z.enum(['apply', 'ignore']).default('apply').describe('Whether TRUNCATE removes rows from the topic'),
+  newTablesInterval: durationKey()
+    .optional()
+    .describe('How often to look for new tables that match. Default: only at the start'),
   walWarningBytes: z
     .int()
     .positive()

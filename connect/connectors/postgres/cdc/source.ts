@@ -31,6 +31,7 @@ export const postgresCdcSource: SourceConnector<CdcConfig> = defineSource({
     });
   },
 
+  newTablesIntervalMs: (config: CdcConfig): number | undefined => config.newTablesInterval,
   open: CdcTask.open,
   destroy: destroyCapture,
 });

@@ -65,7 +65,10 @@ export class TableSet {
     const chosen = chooseTables(listed, context.config);
     const isOurs = (label: string): boolean => this.all.some((table) => table.label === label);
     for (const label of chosen.map(labelOf).filter((each) => !isOurs(each))) {
-      this.#warn(`The new table ${label} will be read from the pipeline's next start.`);
+      if (context.config.newTablesInterval !== undefined) continue;
+      this.#warn(
+        `The new table ${label} will be read from the pipeline's next start. To take such tables sooner, set newTablesInterval.`,
+      );
     }
     const definitions = await readTables(
       control,
