@@ -58,13 +58,16 @@ export interface TaskContext<Config> extends ConnectorSetup<Config> {
   readonly stateDirectory: string;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** Shows in the console and the metrics. */
+  report?(report: TaskReport): void;
+}
+
+export interface Ownership {
   /**
    * Only for `open`, before anything is written. Commits the state, and fails if a later instance has started. So
    * whoever held something in the outside system before this call is a former owner, and may be put out.
    */
-  confirmOwnership?(): Promise<void>;
-  /** Shows in the console and the metrics. */
-  report?(report: TaskReport): void;
+  confirmOwnership(): Promise<void>;
 }
 
 /** The formats that use a schema registry. One that is left out is JSON. */
@@ -125,15 +128,15 @@ export interface TableOutput {
   writeIfCanonical(json: ByteSpan): boolean;
 }
 
-export interface SourceContext<Config> extends TaskContext<Config> {
+export interface SourceContext<Config> extends TaskContext<Config>, Ownership {
   /** What `describe` returned. */
   readonly tables: readonly SourceTable[];
   /** Call it again when a table's columns change: later records then carry a new version of the row type. */
   output(table: SourceTable): Promise<TableOutput>;
   /** Call it again once the topic has more partitions. An `internal` topic is not counted or shown to later steps. */
-  records?(table: SourceTable, options?: { readonly internal?: boolean }): Promise<RecordOutput>;
+  records(table: SourceTable, options?: { readonly internal?: boolean }): Promise<RecordOutput>;
   /** Of the pipeline's log. */
-  readonly admin?: Admin;
+  readonly admin: Admin;
   /** Applies `onError`, so it may throw. */
   reject(error: BadRecordError, record: RejectedRecord): void;
   /** Counts a record that was read and is left out on purpose. */
@@ -257,7 +260,7 @@ export interface SinkTask {
   close(): Promise<void>;
 }
 
-export interface SinkContext<Config> extends TaskContext<Config> {
+export interface SinkContext<Config> extends TaskContext<Config>, Ownership {
   /** The inputs as they are declared now. Older records may come in other shapes. */
   readonly shapes: readonly RowShape[];
   /** The topics that come straight from a source with transactions. */

@@ -1,7 +1,7 @@
 // The connections of one step. A frozen former owner keeps its slot and locks, so a new owner ends its sessions.
 import { randomBytes } from 'node:crypto';
 import { delay } from '../../../core/platform/clock.ts';
-import type { TaskContext } from '../../connector.ts';
+import type { Ownership, TaskContext } from '../../connector.ts';
 import { Database } from './database.ts';
 import { outage } from './failures.ts';
 
@@ -14,7 +14,7 @@ const PAUSE_MS = 10;
 const SESSION = "pid || '/' || coalesce(backend_start::text, '')";
 const OTHERS = 'FROM pg_stat_activity WHERE right(application_name, length($1)) = $1 AND pid <> pg_backend_pid()';
 
-type Owner = Pick<TaskContext<{ readonly url: string }>, 'config' | 'state' | 'clock' | 'confirmOwnership'>;
+type Owner = Pick<TaskContext<{ readonly url: string }>, 'config' | 'state' | 'clock'> & Ownership;
 
 export class Sessions {
   /** It was open before the ownership was confirmed, so any later owner ends it. */
@@ -60,7 +60,7 @@ async function endFormerSessions(database: Database, tag: string, { clock, confi
   const list = async (): Promise<string[]> =>
     (await database.rows(`SELECT ${SESSION} ${OTHERS}`, [tag])).map(([session]) => session ?? '');
   let former = await list();
-  await confirmOwnership?.();
+  await confirmOwnership();
   const endMs = clock.monotonicMs() + PATIENCE_MS;
   while (former.length > 0) {
     if (clock.monotonicMs() > endMs) throw outage(`The Postgres sessions ${former.join(', ')} do not end.`);
@@ -68,7 +68,7 @@ async function endFormerSessions(database: Database, tag: string, { clock, confi
     await database.run(`SELECT pg_terminate_backend(pid) ${OTHERS} AND ${SESSION} = ANY($2)`, [tag, former]);
     await delay(clock, PAUSE_MS);
     const left = await list();
-    if (left.some((session) => !former.includes(session))) await confirmOwnership?.();
+    if (left.some((session) => !former.includes(session))) await confirmOwnership();
     former = left;
   }
 }
