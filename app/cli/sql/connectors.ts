@@ -19,7 +19,7 @@ export function connectorsOf({ host, worker }: ConnectService): Connectors {
   return {
     async list(): Promise<ConnectorSummary[]> {
       const { CLASS_KEY } = await load();
-      return (await worker()).all().map(({ name, properties, mask, supervisor: { context, status } }) => ({
+      return (await worker()).all().map(({ name, properties, mask, supervisor: { context, overallStatus: status } }) => ({
         name,
         type: context.kind === 'sink' ? 'sink' : 'source',
         className: String(properties[CLASS_KEY]),
