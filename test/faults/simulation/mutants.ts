@@ -23,7 +23,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'skip the sync of a large append',
     scenario: 'broker',
-    breaks: /^(lost write|torn transaction|offset with two values|no progress)/,
+    breaks: LOSS,
     edits: [{ file: 'core/storage/syncer.ts', find: 'await entry.source.sync();', replace: ';' }],
   },
   {

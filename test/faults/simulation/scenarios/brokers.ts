@@ -27,7 +27,11 @@ export class BrokerNode {
     this.disk = new SimulatedDisk(world, host);
     this.service = new Service(world, host, async (process) => {
       const { clock, random, logger } = process;
-      process.onLog = (text) => void (/is corrupt/.test(text) && world.count('corruption reported'));
+      process.onLog = (text) => {
+        if (!text.includes('is corrupt')) return;
+        world.count('corruption reported');
+        if (!world.counts['flipped bit']) world.fail(`lost write: no bit was flipped, but ${host} says: ${text}`);
+      };
       const options = optionsOf(process, nodeId);
       const broker = await openBroker({
         ...{ clock, random, logger, disk: this.disk.mount(process), network: network.attach(process) },

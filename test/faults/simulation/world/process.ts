@@ -9,6 +9,8 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 /** How JavaScript and Millrace word a mistake in the code. No fault excuses one. */
 const BUG =
   /is not a function|Cannot (read|set) propert|is not iterable|before initialization|call stack|bug in Millrace|is out of range\. It must|outside the simulation/;
+/** How a consumer words a batch that fails its checksum, which the broker should have held back. */
+const DAMAGED_BATCH = /is damaged, or not in format 2/;
 
 /** What outlasts a process. */
 export interface Machine {
@@ -65,6 +67,7 @@ export class Process implements Owner {
     const text = String(problem);
     this.world.trace?.(this.name, `! ${text}`);
     if (BUG.test(text)) this.world.fail(`crash: ${this.name}: ${problem instanceof Error ? problem.stack : text}`);
+    if (DAMAGED_BATCH.test(text)) this.world.fail(`corruption served: ${this.name}: ${text}`);
     this.onLog?.(text);
   }
 
