@@ -12,24 +12,13 @@ import { type WholeRow, wholeRow } from '../../core/schema/whole-row.ts';
 import { type KeyRange, openStore, type Store, type StoreChange, type StoreEntry } from '../../core/state/store.ts';
 import { partitionsOf } from '../../core/steps/topics.ts';
 import { decodeRecord, encodeRecord, offsetOf, partitionOf, type TopicRecord } from './stored-record.ts';
+import { type Checkpoint, canResume, describeSource } from './table-checkpoint.ts';
 import type { Page } from './table-pages.ts';
-import { extentOf, missingTopic, TopicReader } from './topic-reader.ts';
+import { extentOf, TopicReader } from './topic-reader.ts';
 
-const FORMAT_VERSION = 2;
 const SCAN_BYTES = 256 * 1024;
 const TOPIC_CHECK_MS = 5000;
 const LOGGED_BAD_KEYS = 10;
-
-interface Checkpoint {
-  /** All that the stored keys depend on. */
-  readonly source: string;
-  /** By partition: how far it has been read, or null if it is not held. */
-  readonly offsets: readonly (number | null)[];
-  /** Whether rows of a partition that is not held may be left. */
-  readonly sweeping: boolean;
-  /** When the store last held the whole topic, or began to be built. */
-  readonly currentAtMs: number;
-}
 
 export class MaterializedTable {
   readonly relation: Relation;
@@ -88,7 +77,7 @@ export class MaterializedTable {
   /** Where the committed records end, by partition. A topic that was made again, or has grown, closes the table. */
   async ends(): Promise<number[]> {
     await this.opened;
-    if ((await this.#describeSource()).source !== this.source) void this.close();
+    if ((await describeSource(this.#log, this.relation)).source !== this.source) void this.close();
     this.checkOpen();
     const partitions = partitionsOf(new Map([[this.relation.topic, this.partitionCount]]));
     const ends = await this.#log.admin.listOffsets(partitions, 'latest');
@@ -172,35 +161,19 @@ export class MaterializedTable {
     this.#resume();
   }
 
-  async #describeSource(): Promise<{ source: string; partitionCount: number }> {
-    const { topic, schema } = this.relation;
-    const [described] = await this.#log.admin.describeTopics([topic], { ifExists: true });
-    if (!described) throw missingTopic(topic);
-    const partitionCount = described.partitions.length;
-    const facts = [FORMAT_VERSION, topic, described.topicId, partitionCount, schema.key, schema.window];
-    return { source: JSON.stringify(facts), partitionCount };
-  }
-
   async #open(directory: string, after: Promise<void> | undefined): Promise<void> {
     const [log, { topic }] = [this.#log, this.relation];
     await after;
-    const { source, partitionCount } = await this.#describeSource();
-    const { starts, ends } = await extentOf(log, topic);
-    const tombstoneMs = Number((await log.admin.describeConfigs({ topic }))['delete.retention.ms']?.value ?? 0);
+    const { source, partitionCount } = await describeSource(log, this.relation);
+    const extent = await extentOf(log, topic);
     const store = await openStore(directory);
     this.#store = store;
     const stored: Checkpoint | undefined = store.checkpoint ? JSON.parse(store.checkpoint) : undefined;
-    const held = ends.filter(({ partition }) => typeof stored?.offsets[partition] === 'number');
-    const fits = ({ partition, offset: end }: PartitionOffset): boolean => {
-      const offset = stored?.offsets[partition] ?? -1;
-      // Compaction may have dropped deletions from a tail that is old.
-      const isRecent = log.clock.nowMs() - (stored?.currentAtMs ?? 0) < tombstoneMs / 2;
-      return offset >= (starts[partition]?.offset ?? 0) && (offset === end || (offset < end && isRecent));
-    };
-    const resumed = stored?.source === source && held.every(fits) ? stored : undefined;
-    if (resumed) this.#wanted = new Map(held.map(({ partition, offset }) => [partition, offset]));
-    else await store.clear();
-    this.#offsets = ends.map(({ partition }) => resumed?.offsets[partition] ?? null);
+    const resumed = stored?.source === source && (await canResume(log, topic, stored, extent)) ? stored : undefined;
+    if (!resumed) await store.clear();
+    this.#offsets = extent.ends.map(({ partition }) => resumed?.offsets[partition] ?? null);
+    const held = extent.ends.filter(({ partition }) => this.#offsets[partition] !== null);
+    this.#wanted = new Map(held.map(({ partition, offset }) => [partition, offset]));
     this.#sweeping = resumed?.sweeping ?? false;
     this.#currentAtMs = resumed?.currentAtMs ?? log.clock.nowMs();
     this.source = source;
