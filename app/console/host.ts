@@ -3,6 +3,8 @@ import type { LogClient } from '../../core/client/log-client.ts';
 import type { HttpApi } from '../http/api.ts';
 import type { ConnectService } from '../http/connect/host.ts';
 import type { SqlServer } from '../http/ksqldb/sql-server.ts';
+import { Sampler } from '../metrics/sampler.ts';
+import { watchedSteps } from '../metrics/steps.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
 import type { PipelineRun } from '../pipeline/run.ts';
 
@@ -22,6 +24,11 @@ export interface Operations {
   close(): Promise<void>;
 }
 
-export function operationsOf(_observed: Observed): Operations {
-  return { apis: [], async close(): Promise<void> {} };
+/** Only the sampler runs before the first request. */
+export function operationsOf(observed: Observed): Operations {
+  const sampler = new Sampler(observed.log.clock, () => watchedSteps(observed));
+  return {
+    apis: [{ open: async () => (await import('./routes.ts')).consoleRoutes(observed, sampler) }],
+    close: async (): Promise<void> => sampler.close(),
+  };
 }

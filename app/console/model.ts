@@ -143,6 +143,8 @@ export interface RecordPage {
   readonly records: readonly RecordView[];
   /** Where to go on, as `partition:offset,…`. */
   readonly next: string;
+  /** Where the topic ends now, in the same form. */
+  readonly end: string;
   readonly atEnd: boolean;
   readonly scanned: number;
 }

@@ -1,0 +1,37 @@
+import { groupIdOf } from '../../../core/steps/names.ts';
+import { HISTORY_MS } from '../../metrics/sampler.ts';
+import { type SurveyedStep, totalLag } from '../../metrics/survey.ts';
+import type { History, Overview, StepView, TopicNode } from '../model.ts';
+import { type Call, relationsOf, stepOf } from './call.ts';
+
+function viewOf(step: SurveyedStep): StepView {
+  const { pipeline, name, label, kind, type, sql, state, error, onError, reads, writes, stateBytes, lags } = step;
+  const { read, written, late, skipped, deadLettered, unmatched } = step.counters;
+  const { retainedLogBytes, snapshots = [] } = step.meter?.report ?? {};
+  return {
+    ...{ name, label, kind, type, sql, state, error, onError, reads, writes, groupId: groupIdOf(pipeline, name) },
+    ...{ read, written, late, skipped, deadLettered, unmatched },
+    ...{ lag: lags && totalLag(lags), stateBytes, retainedLogBytes, snapshots },
+  };
+}
+
+export async function overview({ observed, surveyor, sampler }: Call): Promise<Overview> {
+  const { steps, topics = [], error } = await surveyor.survey();
+  const counts = new Map(topics.map(({ topic, partitions }) => [topic, partitions.length]));
+  const kinds = new Map(relationsOf(observed).map(({ topic, schema }) => [topic, schema.kind]));
+  const used = new Set(steps.flatMap(({ reads, writes }) => [...reads, ...writes]));
+  return {
+    pipeline: observed.current()?.pipeline.name,
+    nowMs: observed.log.clock.nowMs(),
+    steps: steps.map((step) => ({ ...viewOf(step), latest: sampler.pointsOf(step.name).at(-1) })),
+    topics: [...used].map((topic): TopicNode => {
+      return { topic, kind: kinds.get(topic) ?? 'topic', partitions: counts.get(topic) };
+    }),
+    logError: error,
+  };
+}
+
+export function history(call: Call): History {
+  const nowMs = call.observed.log.clock.nowMs();
+  return { nowMs, spanMs: HISTORY_MS, points: call.sampler.pointsOf(stepOf(call).name) };
+}

@@ -1,0 +1,183 @@
+// A page of a topic's committed records, forwards or backwards. Paging neither skips nor repeats a record.
+import { z } from 'zod';
+import type { RecordCursor } from '../../../core/client/batch-api.ts';
+import type { LogClient } from '../../../core/client/log-client.ts';
+import { barePartition } from '../../../core/client/partitions.ts';
+import { HttpError } from '../../http/api.ts';
+import { cursorsIn, type OffsetRange, readableRanges } from '../../metrics/ranges.ts';
+import { type Datum, READ_FORMATS, type RecordPage, type RecordView } from '../model.ts';
+import { type Call, inputOf, relationsOf, schemasFor, topicOf } from './call.ts';
+import { DatumDecoder, headerText, type Kept, keep } from './decode.ts';
+
+const PAGE_RECORDS = 50;
+/** Shared among the partitions, so that memory does not grow with their number. */
+const MAX_HELD_RECORDS = 500;
+const MAX_HEADERS = 50;
+/** A search for a key stops here, and says where to go on. */
+const MAX_SCANNED_RECORDS = 100_000;
+const SEARCH_MS = 3000;
+const WINDOW_MS = 10_000;
+
+const positions = z.string().regex(/^(\d{1,9}:\d{1,15}(,|$))*$/);
+const request = z.object({
+  start: z.enum(['newest', 'oldest', 'offset', 'time']).default('newest'),
+  /** The offset, or the time in milliseconds. */
+  at: z.int().min(0).default(0),
+  partition: z.int().min(0).optional(),
+  key: z.string().max(16_384).optional(),
+  /** The `next` of the page before. */
+  next: positions.optional(),
+  /** The `end` of an earlier page: only what has come since. */
+  since: positions.optional(),
+  keyFormat: z.enum(READ_FORMATS).default('auto'),
+  valueFormat: z.enum(READ_FORMATS).default('auto'),
+});
+
+interface Found extends Omit<RecordView, 'key' | 'value'> {
+  readonly key: Kept | null;
+  readonly value: Kept | null;
+}
+
+/** The range is what has not been searched. */
+interface Lane extends OffsetRange {
+  /** In the direction of the search. */
+  readonly found: Found[];
+}
+
+interface Search {
+  readonly log: LogClient;
+  readonly lanes: readonly Lane[];
+  /** How many records one lane may hold. */
+  readonly quota: number;
+  readonly matches: ((cursor: RecordCursor) => Promise<boolean>) | undefined;
+  scanned: number;
+}
+
+function foundAt(cursor: RecordCursor): Found {
+  const { partition, offset, timestampMs, key, value } = cursor;
+  const headers = cursor
+    .headers()
+    .slice(0, MAX_HEADERS)
+    .map((header) => ({ name: header.key.slice(0, 256), value: header.value && headerText(header.value) }));
+  return { partition, offset, timestampMs, key: keep(key), value: keep(value), headers };
+}
+
+async function searchForwards(search: Search): Promise<void> {
+  const { log, lanes, quota, matches } = search;
+  const ranges = lanes.map((lane) => ({ ...lane, lane }));
+  for await (const [range, cursor] of cursorsIn(log, ranges, SEARCH_MS)) {
+    if (search.scanned >= MAX_SCANNED_RECORDS) break;
+    while (cursor.next() && cursor.offset < range.to) {
+      search.scanned++;
+      if (matches && !(await matches(cursor))) continue;
+      if (range.found.push(foundAt(cursor)) === quota) range.to = cursor.offset + 1;
+    }
+  }
+  for (const { lane, from } of ranges) lane.from = from;
+}
+
+/** A log is read forwards only, so this reads ever longer windows, each ending where the last began. */
+async function searchBackwards(search: Search): Promise<void> {
+  const { log, lanes, quota, matches } = search;
+  const deadlineMs = log.clock.monotonicMs() + SEARCH_MS;
+  const longest = Math.max(2 * quota, Math.floor(MAX_SCANNED_RECORDS / 4 / lanes.length));
+  for (let length = 2 * quota; ; length = Math.min(4 * length, longest)) {
+    const windows = lanes
+      .filter(({ from, to, found }) => from < to && found.length < quota)
+      .map((lane) => ({ ...lane, lane, from: Math.max(lane.from, lane.to - length), found: [] as Found[] }));
+    for await (const [{ to, found }, cursor] of cursorsIn(log, windows, WINDOW_MS)) {
+      while (cursor.next() && cursor.offset < to) {
+        search.scanned++;
+        if (matches && !(await matches(cursor))) continue;
+        if (found.push(foundAt(cursor)) > quota) found.shift();
+      }
+    }
+    for (const { lane, from, to, found } of windows) {
+      if (from < to) throw new HttpError(504, `Partition ${lane.partition} could not be read in time.`);
+      lane.found.push(...found.reverse());
+      // A full window may have dropped older matches.
+      lane.to = found.length === quota ? (found.at(-1)?.offset ?? to) : Math.max(lane.from, to - length);
+    }
+    if (windows.length === 0 || search.scanned >= MAX_SCANNED_RECORDS || log.clock.monotonicMs() > deadlineMs) return;
+  }
+}
+
+/** Takes a page by time from the lanes' heads, and puts what is left back into their ranges. */
+function takePage(lanes: readonly Lane[], backwards: boolean): Found[] {
+  const rank = ({ found: [head] }: Lane): number => (head ? head.timestampMs * (backwards ? -1 : 1) : Infinity);
+  const page: Found[] = [];
+  while (page.length < PAGE_RECORDS && lanes.length > 0) {
+    const head = lanes.reduce((best, lane) => (rank(lane) < rank(best) ? lane : best)).found.shift();
+    if (!head) break;
+    page.push(head);
+  }
+  for (const lane of lanes) {
+    const [left] = lane.found;
+    if (left && backwards) lane.to = left.offset + 1;
+    else if (left) lane.from = left.offset;
+  }
+  return page;
+}
+
+function parsePositions(text: string | undefined): Map<number, number> {
+  return new Map(Array.from(text?.matchAll(/(\d+):(\d+)/g) ?? [], ([, left, right]) => [Number(left), Number(right)]));
+}
+
+function positionsOf(lanes: readonly Lane[], side: 'from' | 'to'): string {
+  return lanes.map((lane) => `${lane.partition}:${lane[side]}`).join();
+}
+
+/** A JSON string may be asked for without its quotes. */
+function isKey(datum: Datum | null, key: string): boolean {
+  return datum !== null && (datum.text === key || (datum.isJson && datum.text === JSON.stringify(key)));
+}
+
+async function lanesOf(call: Call, input: z.infer<typeof request>): Promise<{ lanes: Lane[]; end: string }> {
+  const { log } = call.observed;
+  const { topic, partitions } = await topicOf(call);
+  const chosen = partitions.filter(({ partition }) => partition === (input.partition ?? partition));
+  if (chosen.length === 0) throw new HttpError(404, `${topic} has no partition ${input.partition}.`);
+  const offline = chosen.find(({ leader }) => leader < 0);
+  if (offline) throw new HttpError(503, `Partition ${offline.partition} has no leader. Choose another.`);
+  const ranges = await readableRanges(
+    log,
+    chosen.map(({ partition }) => ({ topic, partition })),
+  );
+  const lanes = ranges.map((range): Lane => ({ ...range, found: [] }));
+  const end = positionsOf(lanes, 'to');
+  const byTime = input.start === 'time' ? await log.admin.listOffsets(lanes.map(barePartition), input.at) : [];
+  const [next, since] = [parsePositions(input.next), parsePositions(input.since)];
+  for (const [index, lane] of lanes.entries()) {
+    const first = input.start === 'offset' ? input.at : (byTime[index]?.offset ?? 0);
+    lane.from = Math.max(lane.from, first < 0 ? lane.to : first, since.get(lane.partition) ?? 0);
+    const resumed = next.get(lane.partition);
+    if (resumed !== undefined && input.start === 'newest') lane.to = Math.min(lane.to, resumed);
+    else if (resumed !== undefined) lane.from = Math.max(lane.from, resumed);
+  }
+  return { lanes, end };
+}
+
+export async function search(call: Call): Promise<RecordPage> {
+  const { observed, name } = call;
+  const input = inputOf(request, call);
+  const { key } = input;
+  const { lanes, end } = await lanesOf(call, input);
+  const schema = relationsOf(observed).find(({ topic }) => topic === name)?.schema;
+  const keys = new DatumDecoder(schemasFor(observed), input.keyFormat, schema?.key, schema?.window);
+  const values = new DatumDecoder(schemasFor(observed), input.valueFormat, schema?.value);
+  const state: Search = {
+    log: observed.log,
+    lanes,
+    quota: Math.min(PAGE_RECORDS, Math.ceil(MAX_HELD_RECORDS / lanes.length)),
+    matches: key === undefined ? undefined : async (cursor) => isKey(await keys.decode(keep(cursor.key)), key),
+    scanned: 0,
+  };
+  const backwards = input.start === 'newest';
+  await (backwards ? searchBackwards : searchForwards)(state);
+  const records: RecordView[] = [];
+  for (const found of takePage(lanes, backwards)) {
+    records.push({ ...found, key: await keys.decode(found.key), value: await values.decode(found.value) });
+  }
+  const atEnd = lanes.every(({ from, to }) => from >= to);
+  return { records, next: positionsOf(lanes, backwards ? 'to' : 'from'), end, atEnd, scanned: state.scanned };
+}
