@@ -107,7 +107,6 @@ export interface Setting {
 
 export interface TopicDetail {
   readonly topic: string;
-  readonly relation: Pick<RelationView, 'name' | 'kind'> | undefined;
   readonly partitions: readonly PartitionView[];
   readonly settings: readonly Setting[];
 }

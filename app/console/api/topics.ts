@@ -6,7 +6,7 @@ import { readableRanges } from '../../metrics/ranges.ts';
 import { isUnderReplicated } from '../../metrics/survey.ts';
 import type { Observed } from '../host.ts';
 import type { Listing, PartitionView, TopicDetail, TopicSummary } from '../model.ts';
-import { type Call, inputOf, isInternal, relationsOf, topicOf } from './call.ts';
+import { type Call, inputOf, isInternal, topicOf } from './call.ts';
 
 const MAX_TOPICS = 200;
 
@@ -59,11 +59,9 @@ export async function listTopics(call: Call): Promise<Listing<TopicSummary>> {
 export async function describeTopic(call: Call): Promise<TopicDetail> {
   const { observed, name: topic } = call;
   const described = await topicOf(call);
-  const relation = relationsOf(observed).find((each) => each.topic === topic);
   const settings = Object.entries(await observed.log.admin.describeConfigs({ topic }));
   return {
     topic,
-    relation: relation && { name: relation.name, kind: relation.schema.kind },
     partitions: (await partitionViews(observed, [described]))(described),
     settings: settings.map(([name, { value, source, sensitive }]) => ({
       name,
