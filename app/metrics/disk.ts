@@ -1,5 +1,6 @@
 import { readdir, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { TopicDescription } from '../../core/client/admin-api.ts';
 import { codeOf } from '../../core/common/errors.ts';
 import { sumOf } from './lag.ts';
 
@@ -17,6 +18,20 @@ export async function folderBytes(folder: string): Promise<number> {
   const names = (await ifPresent(readdir(folder, { recursive: true }))) ?? [];
   const entries = await Promise.all(names.map((name) => ifPresent(stat(join(folder, name)))));
   return sumOf(entries, (entry) => (entry?.isFile() ? entry.size : 0));
+}
+
+/** By partition. One that this broker does not hold has 0. */
+export function partitionBytes(dataFolder: string, { topic, partitions }: TopicDescription): Promise<number[]> {
+  return Promise.all(partitions.map(({ partition }) => folderBytes(join(dataFolder, `${topic}-${partition}`))));
+}
+
+export async function topicBytes(
+  dataFolder: string,
+  topics: readonly TopicDescription[],
+): Promise<Map<string, number>> {
+  const sizes = new Map<string, number>();
+  for (const each of topics) sizes.set(each.topic, sumOf(await partitionBytes(dataFolder, each), Number));
+  return sizes;
 }
 
 export async function diskOf(folder: string): Promise<{ availableBytes: number; sizeBytes: number } | undefined> {

@@ -3,8 +3,7 @@ import type { PartitionDescription } from '../../core/client/admin-api.ts';
 import { groupBy } from '../../core/client/partitions.ts';
 import { BUCKET_BOUNDS_MS, type Durations } from '../../core/steps/meter.ts';
 import type { Observed } from '../console/host.ts';
-import { diskOf } from './disk.ts';
-import { sumOf } from './lag.ts';
+import { diskOf, topicBytes } from './disk.ts';
 import { isUnderReplicated, type Survey, type SurveyedStep, totalLag } from './survey.ts';
 
 type Labels = Readonly<Record<string, string | number>>;
@@ -18,7 +17,7 @@ export interface Family {
   readonly values: readonly { readonly labels: Labels; readonly value: number; readonly metricName: string }[];
 }
 
-const STATES = ['starting', 'running', 'retrying', 'paused', 'stopped', 'failed', 'finished'];
+const STATES = ['starting', 'waiting', 'running', 'retrying', 'paused', 'stopped', 'failed', 'finished'];
 
 /** What is unknown is left out, and never shown as 0. */
 function family(type: Family['type'], shortName: string, help: string, readings: readonly Reading[]): Family {
@@ -87,14 +86,13 @@ export function stepFamilies(steps: readonly SurveyedStep[]): Family[] {
 
 export async function logFamilies({ broker, directory }: Observed, { topics, error }: Survey): Promise<Family[]> {
   const partitions = topics?.flatMap((topic) => topic.partitions);
-  const held = [...groupBy(broker?.statistics() ?? [], ({ topic }) => topic)];
+  const sizes = await topicBytes(directory, (broker && topics) ?? []);
   const disk = await diskOf(directory);
   const gauge = (name: string, help: string, value: number | undefined): Family =>
     family('gauge', name, help, [[{}, value]]);
   const count = (test: (partition: PartitionDescription) => boolean): number | undefined =>
     partitions?.filter(test).length;
-  const byTopic = (name: 'recordsIn' | 'bytesIn' | 'sizeBytes'): Reading[] =>
-    held.map(([topic, statistics]) => [{ topic }, sumOf(statistics, (each) => each[name])]);
+  const sizeReadings = Array.from(sizes, ([topic, sizeBytes]): Reading => [{ topic }, sizeBytes]);
   return [
     gauge('log_up', '1 if the log answered every question of this scrape.', Number(error === undefined)),
     gauge('partitions', 'Partitions in the cluster.', partitions?.length),
@@ -104,9 +102,7 @@ export async function logFamilies({ broker, directory }: Observed, { topics, err
       'Partitions with no leader.',
       count(({ leader }) => leader < 0),
     ),
-    family('counter', 'topic_records_in_total', 'Records that producers sent to this broker.', byTopic('recordsIn')),
-    family('counter', 'topic_in_bytes_total', 'Bytes that producers sent to this broker.', byTopic('bytesIn')),
-    family('gauge', 'topic_size_bytes', "The topic's segments on this broker.", byTopic('sizeBytes')),
+    family('gauge', 'topic_size_bytes', "The topic's files on this broker.", sizeReadings),
     gauge('disk_available_bytes', "Free space on the data folder's file system.", disk?.availableBytes),
     gauge('disk_size_bytes', "Size of the data folder's file system.", disk?.sizeBytes),
   ];

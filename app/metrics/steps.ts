@@ -14,6 +14,8 @@ export interface WatchedStep {
   readonly sql?: string;
   readonly state: string;
   readonly error?: string | undefined;
+  /** On whichever instance has the step. */
+  readonly overall: { readonly state: string; readonly error?: string | undefined };
   readonly onError: ErrorPolicy;
   readonly reads: readonly string[];
   readonly writes: readonly string[];
@@ -25,11 +27,19 @@ export interface WatchedStep {
 
 /** A connector whose keys have not passed their checks has no plan yet. */
 function supervised(supervisor: Supervisor, planned: PlannedStep | undefined): WatchedStep {
-  const { context, status, counters, meter } = supervisor;
+  const { context, status, overallStatus: overall, counters, meter } = supervisor;
   const { pipeline, name, kind, stateDirectory } = context;
   const { reads = [], writes = [], onError = context.onError, connector } = planned ?? {};
   const facts = { pipeline, name, label: name, kind, type: connector?.type, onError, reads, writes, stateDirectory };
-  return { ...facts, state: status.state, error: status.error, counters, meter, replay: () => supervisor.replay() };
+  return {
+    ...facts,
+    state: status.state,
+    error: status.error,
+    overall,
+    counters,
+    meter,
+    replay: () => supervisor.replay(),
+  };
 }
 
 /** Loads and starts nothing. */
@@ -42,7 +52,15 @@ export function watchedSteps({ current, connect, sql }: Observed): WatchedStep[]
   const engine = sql.opened;
   if (!engine) return steps;
   for (const { id, name, ...query } of engine.queries()) {
-    steps.push({ ...query, pipeline: sql.name, name: id, label: name, kind: 'query', replay: () => engine.replay(id) });
+    steps.push({
+      ...query,
+      overall: query,
+      pipeline: sql.name,
+      name: id,
+      label: name,
+      kind: 'query',
+      replay: () => engine.replay(id),
+    });
   }
   return steps;
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { PartitionDescription } from '../../../core/client/admin-api.ts';
 import { formatAddress } from '../../../core/protocol/transport.ts';
 import { HttpError } from '../../http/api.ts';
-import { diskOf } from '../../metrics/disk.ts';
+import { diskOf, topicBytes } from '../../metrics/disk.ts';
 import { groupLag, sumOf } from '../../metrics/lag.ts';
 import { allTopics, isUnderReplicated, totalLag } from '../../metrics/survey.ts';
 import type { ClusterView, GroupDetail, GroupSummary, Listing } from '../model.ts';
@@ -14,6 +14,8 @@ export async function listGroups(call: Call): Promise<Listing<GroupSummary>> {
   const { match } = inputOf(z.object({ match: z.string().default('') }), call);
   const { log } = call.observed;
   const groups = (await log.admin.listGroups())
+    // Its offsets are no reader's.
+    .filter(({ groupId }) => !groupId.endsWith('.connect.workers'))
     .filter(({ groupId }) => groupId.toLowerCase().includes(match.toLowerCase()))
     .sort((left, right) => left.groupId.localeCompare(right.groupId));
   const summaries = groups.slice(0, MAX_GROUPS).map(async ({ groupId, state }): Promise<GroupSummary> => {
@@ -37,7 +39,8 @@ export async function describeGroup(call: Call): Promise<GroupDetail> {
 
 export async function describeCluster({ observed: { log, broker, directory } }: Call): Promise<ClusterView> {
   const { clusterId, controllerId, brokers } = await log.admin.describeCluster();
-  const partitions = (await allTopics(log)).flatMap((topic) => topic.partitions);
+  const topics = await allTopics(log);
+  const partitions = topics.flatMap((topic) => topic.partitions);
   const count = (test: (partition: PartitionDescription) => boolean): number => partitions.filter(test).length;
   return {
     clusterId,
@@ -52,7 +55,7 @@ export async function describeCluster({ observed: { log, broker, directory } }: 
     partitions: partitions.length,
     underReplicated: count(isUnderReplicated),
     offline: count(({ leader }) => leader < 0),
-    logBytes: broker && sumOf(broker.statistics(), ({ sizeBytes }) => sizeBytes),
+    logBytes: broker && sumOf([...(await topicBytes(directory, topics)).values()], Number),
     disk: await diskOf(directory),
   };
 }

@@ -54,8 +54,8 @@ export async function replay(call: Call): Promise<{ replayed: number }> {
   const { overwrite } = inputOf(z.object({ overwrite: z.boolean().default(false) }), call);
   const { log } = call.observed;
   const step = stepOf(call);
-  if (step.state !== 'running') {
-    throw new HttpError(409, `${step.name} is ${step.state}. Only a running step can replay its dead letters.`);
+  if (step.overall.state !== 'running') {
+    throw new HttpError(409, `${step.name} is ${step.overall.state}. Only a running step can replay its dead letters.`);
   }
   await refuseUnsafeReplay(step, log, overwrite).catch((error: unknown) => {
     if (codeOf(error) !== 'CANNOT_REPLAY') throw error;
@@ -63,7 +63,7 @@ export async function replay(call: Call): Promise<{ replayed: number }> {
   });
   const replayed = await pendingCount(log, step);
   if (replayed > 0) await step.replay();
-  const { error } = stepOf(call);
+  const { error } = stepOf(call).overall;
   if (error !== undefined) throw new HttpError(409, `${step.name} did not start again: ${error}`);
   return { replayed };
 }

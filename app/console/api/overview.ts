@@ -5,7 +5,8 @@ import type { History, Overview, StepView, TopicNode } from '../model.ts';
 import { type Call, relationsOf, stepOf } from './call.ts';
 
 function viewOf(step: SurveyedStep): StepView {
-  const { pipeline, name, label, kind, type, sql, state, error, onError, reads, writes, stateBytes, lags } = step;
+  const { pipeline, name, label, kind, type, sql, onError, reads, writes, stateBytes, lags } = step;
+  const { state, error } = step.overall;
   const { read, written, late, skipped, deadLettered, unmatched } = step.counters;
   const { retainedLogBytes, snapshots = [] } = step.meter?.report ?? {};
   return {
