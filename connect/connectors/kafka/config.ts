@@ -10,7 +10,7 @@ export const kafkaConfig = z.strictObject({
   prefix: z
     .string()
     .regex(/^[\w.-]*$/, 'it takes letters, digits, ".", "_" and "-"')
-    .default('')
+    .optional()
     .describe("Put before each topic's name to make its copy's"),
   groups: namesKey.default([]).describe('Consumer groups whose offsets are translated, where * is any text'),
   onGap: z

@@ -10,6 +10,8 @@ import type { SourceContext } from '../../connector.ts';
 import { matchesPattern } from '../keys.ts';
 import type { KafkaConfig } from './config.ts';
 
+const GROUPS_AT_ONCE = 50;
+
 export interface Translation extends PartitionOffset {
   readonly place: string;
 }
@@ -33,9 +35,13 @@ export class GroupTranslator {
   async translateAll(translate: Translate): Promise<void> {
     const { config, pipeline } = this.#context;
     if (config.groups.length === 0) return;
-    for (const { groupId } of await this.#other.listGroups()) {
-      const isWanted = config.groups.some((pattern) => matchesPattern(pattern, groupId));
-      if (isWanted && !groupId.startsWith(groupIdOf(pipeline, ''))) await this.#translate(groupId, translate);
+    const wanted = (await this.#other.listGroups())
+      .map(({ groupId }) => groupId)
+      .filter((groupId) => config.groups.some((pattern) => matchesPattern(pattern, groupId)))
+      .filter((groupId) => !groupId.startsWith(groupIdOf(pipeline, '')));
+    // Records wait meanwhile, and the other cluster may be far away.
+    while (wanted.length > 0) {
+      await Promise.all(wanted.splice(0, GROUPS_AT_ONCE).map((groupId) => this.#translate(groupId, translate)));
     }
   }
 

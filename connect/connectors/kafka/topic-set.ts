@@ -8,7 +8,7 @@ import { ErrorCode } from '../../../core/protocol/error-codes.ts';
 import { OutageError, type SourceContext } from '../../connector.ts';
 import type { KafkaConfig } from './config.ts';
 import type { MirroredPartition } from './mirrored-partition.ts';
-import { MirroredTopic } from './mirrored-topic.ts';
+import { MirroredTopic, TOPIC_PREFIX } from './mirrored-topic.ts';
 import { carriedSettings, chooseTopics } from './topics.ts';
 
 const FETCH_BYTES = 8 * 1024 * 1024;
@@ -42,7 +42,7 @@ export class TopicSet {
     const { admin } = this.#other;
     const grows = context.follows || this.#looks === 0;
     const readsSettings = ++this.#looks % LOOKS_PER_SETTINGS === 0;
-    const known = [...this.#topics.keys()];
+    const known = this.#looks === 1 ? this.#earlierTopics() : [...this.#topics.keys()];
     const names = grows ? chooseTopics(await admin.listTopics(), context.config) : [];
     const originals = await admin.describeTopics([...new Set([...known, ...names])], { ifExists: true });
     const existing = new Set(originals.map(({ topic }) => topic));
@@ -55,10 +55,13 @@ export class TopicSet {
       const topic = this.#topics.get(original.topic) ?? (await MirroredTopic.open(context, admin, original));
       this.#topics.set(original.topic, topic);
       topic.checkIdentity(original);
-      if (readsSettings) await topic.passOn(await carriedSettings(admin, original.topic));
       if (grows) added.push(await topic.growTo(original.partitions.length));
     }
     await this.#resume(added.flat());
+    if (!readsSettings) return;
+    await Promise.all(
+      Array.from(this.#topics, async ([name, topic]) => topic.passOn(await carriedSettings(admin, name))),
+    );
   }
 
   /** Records of the topics that were being mirrored, and of no later ones of the same names. */
@@ -93,6 +96,15 @@ export class TopicSet {
     if (partitions.some((each) => (this.#consumer.position(each) ?? 0) < each.goal)) return false;
     for (const each of partitions) each.goal = this.#consumer.endOffset(each) ?? each.goal;
     return true;
+  }
+
+  #earlierTopics(): string[] {
+    const { state, config } = this.#context;
+    const keys = state.entries().map(([key]) => key);
+    return chooseTopics(
+      keys.filter((key) => key.startsWith(TOPIC_PREFIX)).map((key) => key.slice(TOPIC_PREFIX.length)),
+      config,
+    );
   }
 
   async #resume(partitions: readonly MirroredPartition[]): Promise<void> {

@@ -47,7 +47,7 @@ export async function carriedSettings(admin: Admin, topic: string): Promise<Sett
 }
 
 export function tableOf(
-  { name, config: { prefix } }: ConnectorSetup<KafkaConfig>,
+  { name, config: { prefix = '' } }: ConnectorSetup<KafkaConfig>,
   { topic, partitions }: TopicDescription,
   config: Settings,
 ): SourceTable {

@@ -76,8 +76,11 @@ describe('records', () => {
     const sql = `CREATE STREAM typed (n INT) WITH (kafka_topic = 'far.orders', value_format = 'JSON');
       CREATE STREAM doubled AS SELECT n * 2 AS n FROM typed;`;
     const sinks = { out: { type: 'file', path: 'out.jsonl', from: 'mirror' } };
-    const { write, once, values } = await mirrorOf({ prefix: 'far.' }, { sql, sinks });
-    await write('{"n":1}', '{"n":2}');
+    const { other, write, once, values } = await mirrorOf({ prefix: 'far.' }, { sql, sinks });
+    await write('{"n":1}');
+    // As a source of the other cluster's own pipeline marks its rows.
+    const headers = { 'millrace.row-type': 'mirror/1', 'millrace.stamp': '1' };
+    await send(other, [{ topic: 'orders', value: '{"n":2}', headers }]);
     expect((await once()).out!.written).toBe(2);
     expect(await values('doubled')).toEqual(['{"n":2}', '{"n":4}']);
   });
@@ -112,6 +115,14 @@ describe('a topic that has changed', () => {
     mirror.interval = '50ms';
     await once();
     expect(await values('orders')).toEqual(['x', 'y', 'z']);
+  });
+
+  test('is reported when it was deleted between runs', async () => {
+    const { other, once, messages } = await mirrorOf({ topics: 'ord*' });
+    await once();
+    await other.admin.deleteTopics(['orders']);
+    await once();
+    expect(messages.join()).toContain('The topic orders was deleted');
   });
 
   test('stops the run if unread records were deleted, until that is allowed', async () => {
