@@ -1,5 +1,5 @@
 // Archives or deletes a source's finished files.
-import { mkdir, rename, unlink } from 'node:fs/promises';
+import { rename, unlink } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { codeOf } from '../../../core/common/errors.ts';
 import { ConfigError, type ConnectorSetup } from '../../connector.ts';
@@ -7,6 +7,7 @@ import { refuseOutside } from './confinement.ts';
 import { fileFailure, shownPath, syncFolder } from './file-system.ts';
 import type { FileEntry } from './ledger.ts';
 import { describeFile, type FilePattern, matchesFile, resolvePattern } from './listing.ts';
+import { makeFolders } from './owned-file.ts';
 import type { FileSourceConfig } from './source-config.ts';
 
 type Setup = ConnectorSetup<FileSourceConfig>;
@@ -30,7 +31,7 @@ export async function archivePath(setup: Setup, pattern: FilePattern, path: stri
 
 async function archive(setup: Setup, path: string): Promise<void> {
   const destination = await archivePath(setup, await resolvePattern(setup.directory, setup.config.path), path);
-  await mkdir(dirname(destination), { recursive: true });
+  await makeFolders(destination);
   try {
     await rename(path, destination);
   } catch (error) {
