@@ -11,6 +11,7 @@ interface Flags {
   readonly scenario?: ScenarioName[];
   readonly trace?: boolean;
   readonly workers: number;
+  readonly soak?: number;
   readonly mutants?: true | string;
 }
 
@@ -30,10 +31,12 @@ const flags = program
   .option('--trace', 'print every request, disk operation and fault')
   .option('--workers <count>', 'how many processes play seeds', wholeNumber(1), availableParallelism())
   .option('--mutants [text]', 'apply each deliberate bug, or those with this in their name, and find a seed that fails')
+  .option('--soak <minutes>', 'run real processes from dist/, and watch what they hold', wholeNumber(2))
   .parse()
   .opts<Flags>();
 
-function run({ mutants, workers, from, seeds, scenario, trace }: Flags): Promise<boolean> {
+async function run({ soak, mutants, workers, from, seeds, scenario, trace }: Flags): Promise<boolean> {
+  if (soak !== undefined) return (await import('./soak/soak.ts')).runSoak(soak);
   if (mutants !== undefined) return runMutants(workers, mutants === true ? '' : mutants);
   const jobs = planJobs(from, seeds, scenario).map((job) => ({ ...job, trace }));
   return runSeeds(jobs, trace ? 1 : workers);
