@@ -92,7 +92,9 @@ export async function playLog(world: World, brokers: Brokers, durationMs: number
     stage.isBackDating = false;
   });
 
-  await new Nemesis(world, brokers, [...writers, ...members, ...tails]).rage(durationMs);
+  const nemesis = new Nemesis(world, brokers, [...writers, ...members, ...tails]);
+  nemesis.onDamage = () => tails[0]!.current?.kill();
+  await nemesis.rage(durationMs);
   stage.isCalm = true;
   await world.until(() => unfinished(writers), PATIENCE_MS);
   for (const writer of writers) writer.stop();

@@ -18,6 +18,8 @@ const COMPACTED_SEGMENT = /\d{20}-\d+\.log$/;
 type Fault = (node: BrokerNode) => void;
 
 export class Nemesis {
+  /** Damage shows only if somebody reads it again. */
+  onDamage: () => void = () => {};
   readonly #world: World;
   readonly #dice: Dice;
   readonly #brokers: Brokers;
@@ -223,7 +225,8 @@ export class Nemesis {
     if (!file.isSettled(position) || (path.endsWith('.log') && isUnchecked(file.stored.content, position))) return;
     file.flip(position, 1 << dice.between(0, 7));
     this.#world.note('flipped bit', node.service.name, `${path} at ${position}`);
-    if (dice.chance(0.5)) this.#crash(node);
+    this.onDamage();
+    if (dice.chance(0.3)) this.#crash(node);
     this.#cureLater(() => {
       this.#world.trace?.(node.service.name, `*** ${path} is restored`);
       node.service.current?.kill();
