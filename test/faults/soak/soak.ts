@@ -21,12 +21,13 @@ const PROPERTIES = [
   'log.cleaner.min.cleanable.ratio=0.1',
   `log.cleaner.delete.retention.ms=${MARKER_RETENTION_MS}`,
 ];
-const EXPIRING = '{ partitions: 4, config: { retention.ms: 20000 } }';
+const EXPIRING = '{ partitions: 4, config: { retention.ms: 20000, cleanup.policy: delete } }';
 const PIPELINE = `
 name: soak
 topics:
   orders: ${EXPIRING}
   large: ${EXPIRING}
+  recent: ${EXPIRING}
 sql: |
   CREATE STREAM orders (id INT, customer INT, amount INT) WITH (KAFKA_TOPIC='orders', VALUE_FORMAT='JSON');
   CREATE STREAM large AS SELECT id, amount FROM orders WHERE amount >= 50;

@@ -126,6 +126,12 @@ export function copier(stage: Stage, name: string, dice: Dice): Program {
     for (;;) {
       const records = await consumer.poll(1000);
       if (records.length === 0) continue;
+      if (!stage.isCalm && process.random.chance(0.05)) {
+        // The worst moment for a pause: the group gives these records to another member.
+        process.world.note('pause', process.name, 'with records in hand');
+        process.pause(2000);
+        await process.sleep(0);
+      }
       try {
         await stage.recorder.transact(process, producer, transactionalId, async (send, transaction) => {
           await transaction.sendOffsets(consumer);
