@@ -65,6 +65,8 @@ export class InputShapes {
         schemas.push(entries.get(rowTypeKey(input.topic, schemas.length)) as TopicSchema);
       }
       if (!schemas.some((schema) => isDeepStrictEqual(schema, declared))) continue;
+      // Records of no declared shape may be mirrored ones, whose headers speak of another pipeline's steps.
+      if (schemas.every(({ value }) => value.columns.length === 0)) continue;
       shapes.#sources.add(name);
       for (const [version, schema] of schemas.entries()) {
         const shape = isDeepStrictEqual(schema, declared) ? shapes.declared : shapeOf(input, schema, false);

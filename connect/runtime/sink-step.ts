@@ -162,7 +162,7 @@ class SinkStep<Config> implements Step {
   async #replay(task: SinkTask): Promise<void> {
     const commit = (): Promise<void> => this.#commit({ loaded: false, last: false });
     const stored = this.#connector.transactions ? task.offsets : undefined;
-    const mark = stored && new StoredReplayMark(this.#context, stored);
+    const mark = stored && new StoredReplayMark(this.#context, this.#progress, stored);
     const take = async (letter: DeadLetter): Promise<void> => {
       if (mark && !mark.moveTo(letter.offset + 1)) return;
       const cursor = cursorOf(letter);
@@ -185,16 +185,12 @@ class SinkStep<Config> implements Step {
     };
     this.#isReplaying = true;
     this.#replayMark = mark;
-    const pending = await mark?.restoreUnwritten(this.#rejects);
-    if (mark && pending) {
-      // The restored letters must be in the log before the sink's mark passes their originals.
-      await commit();
-      mark.moveTo(pending.from);
-      await commit();
-    }
+    await mark?.restoreUnwritten(this.#rejects);
+    await commit();
     const replay = await Replay.open(this.#context, this.#producer);
     await replay.run(take, async () => (this.#uncommittedBytes >= COMMIT_BYTES ? commit() : undefined));
-    mark?.moveTo(pending?.to ?? 0);
+    await commit();
+    mark?.settle();
     await commit();
     this.#replayMark = undefined;
     this.#isReplaying = false;

@@ -174,31 +174,38 @@ test("the connectors command steers those of a pipeline's file", async () => {
   expect((await ended).status).toBe(0);
 });
 
-test.runIf(hasPostgres)('removing a capture warns of its slot, and destroying it drops the slot', async () => {
-  const postgres = await startPostgres();
-  onTestFinished(() => postgres.remove());
-  const database = await connect(postgres.url());
-  await database.run("CREATE TABLE users (id int PRIMARY KEY, mail text); INSERT INTO users VALUES (1, 'a')");
-  const url = Object.assign(new URL(postgres.url()), { password: 'hunter2' }).href;
-  const cwd = temporaryFolder();
-  const { call, printed } = await server(cwd, SERVE);
-  const capture = {
-    'connector.class': 'postgres-cdc-source',
-    url,
-    tables: 'public.*',
-    transforms: [{ type: 'mask', columns: 'mail' }],
-  };
-  const slots = () => database.value('SELECT count(*) FROM pg_replication_slots WHERE NOT temporary');
+test.runIf(hasPostgres)(
+  'a capture takes a snapshot on request, warns of its slot when removed, and drops it when destroyed',
+  async () => {
+    const postgres = await startPostgres();
+    onTestFinished(() => postgres.remove());
+    const database = await connect(postgres.url());
+    await database.run("CREATE TABLE users (id int PRIMARY KEY, mail text); INSERT INTO users VALUES (1, 'a')");
+    const url = Object.assign(new URL(postgres.url()), { password: 'hunter2' }).href;
+    const cwd = temporaryFolder();
+    const { call, printed } = await server(cwd, SERVE);
+    const capture = {
+      'connector.class': 'postgres-cdc-source',
+      url,
+      tables: 'public.*',
+      transforms: [{ type: 'mask', columns: 'mail' }],
+    };
+    const slots = () => database.value('SELECT count(*) FROM pg_replication_slots WHERE NOT temporary');
 
-  expect((await call('PUT', '/connectors/users/config', capture)).body.config.url).toBe(
-    url.replace('hunter2', '[hidden]'),
-  );
-  await call('PUT', '/connectors/copy/config', SINK);
-  await holds(cwd, 'data/out/o.csv', 'id,mail\n1,****\n');
-  await call('DELETE', '/connectors/users');
-  await printed(/users is removed, but .* replication slot/);
-  expect(await slots()).toBe('1');
-  await call('PUT', '/connectors/users/config', capture);
-  expect(await call('DELETE', '/connectors/users?destroy=true')).toMatchObject({ status: 204 });
-  expect(await slots()).toBe('0');
-});
+    expect((await call('PUT', '/connectors/users/config', capture)).body.config.url).toBe(
+      url.replace('hunter2', '[hidden]'),
+    );
+    await call('PUT', '/connectors/copy/config', SINK);
+    await holds(cwd, 'data/out/o.csv', 'id,mail\n1,****\n');
+    await printed(/users has a secret that is written out/);
+    expect((await call('POST', '/connectors/users/snapshot', {})).status).toBe(204);
+    const written = async () => (await call('GET', '/connectors/copy/offsets')).body.offsets[0].offset.kafka_offset;
+    await eventually(async () => expect(await written()).toBeGreaterThan(2));
+    await call('DELETE', '/connectors/users');
+    await printed(/users is removed, but .* replication slot/);
+    expect(await slots()).toBe('1');
+    await call('PUT', '/connectors/users/config', capture);
+    expect(await call('DELETE', '/connectors/users?destroy=true')).toMatchObject({ status: 204 });
+    expect(await slots()).toBe('0');
+  },
+);
