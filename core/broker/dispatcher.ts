@@ -5,12 +5,17 @@ import type { Api } from '../protocol/wire/api.ts';
 import type { Fields, ReadStruct, WrittenStruct } from '../protocol/wire/fields.ts';
 import { type BrokerParts, type Connection, type Handler, TURN_MS } from './apis/handler.ts';
 import { HANDLERS } from './apis/handlers.ts';
+import { Access } from './security/access.ts';
+import type { Rule } from './security/rules/rule.ts';
+import { RULES } from './security/rules/rules.ts';
 
 /** Runs one connection's requests in order. Each starts when the one before has been answered or released. */
 class BrokerSession implements Session {
   readonly #dispatcher: BrokerDispatcher;
   readonly #closing: AbortController = new AbortController();
   readonly #connection: Connection;
+  /** None if its requests need no rights. */
+  readonly #access: Access | undefined;
   #turn: Promise<void> | undefined;
   /** The time that its requests have taken since it last let other connections go first. */
   #busyMs: number = 0;
@@ -18,6 +23,8 @@ class BrokerSession implements Session {
   constructor(dispatcher: BrokerDispatcher, peer: Peer, id: number) {
     this.#dispatcher = dispatcher;
     this.#connection = { ...peer, id, closed: this.#closing.signal };
+    const { authorizer } = dispatcher.broker.security;
+    this.#access = authorizer && peer.listener !== undefined ? new Access(authorizer, peer) : undefined;
   }
 
   async handle<Request extends Fields, Response extends Fields>(
@@ -48,7 +55,14 @@ class BrokerSession implements Session {
       startMs = broker.clock.monotonicMs();
       if (this.#dispatcher.closed) throw new MillraceError('CLOSED', { message: 'the broker is closed' });
       const handler = present(HANDLERS.get(api.key), api.name) as unknown as Handler<Request, Response>;
-      return await handler.handle(request, { broker, connection: this.#connection, version, clientId, release });
+      const context = { broker, connection: this.#connection, version, clientId, release };
+      if (!this.#access) return await handler.handle(request, context);
+      const rule = RULES.get(api.key) as Rule<Request, Response> | undefined;
+      if (!rule) throw new MillraceError('NO_RULE', { message: `no right allows ${api.name}.` });
+      // Only Produce can go unanswered, and its rule knows.
+      const handle = async (allowed: ReadStruct<Request>): Promise<WrittenStruct<Response>> =>
+        (await handler.handle(allowed, context)) as WrittenStruct<Response>;
+      return await rule.apply(request, { access: this.#access, broker, version, handle });
     } catch (error) {
       if (!(error instanceof MillraceError) && !this.#dispatcher.closed) {
         broker.logger.error(`${api.name} failed: ${describeError(error)}`, { error });

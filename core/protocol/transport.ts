@@ -29,11 +29,18 @@ export interface Transport {
   connect(address: Address, clientId: string): Channel;
 }
 
+export interface Identity {
+  /** Such as `User:ann`. It is known once the peer has logged in. */
+  readonly principal: string;
+}
+
 export interface Peer {
   /** As DescribeGroups shows it. */
   readonly host: string;
-  /** The name of the listener that it came by. None in-process. */
+  /** The name of the listener that it came by. None in-process, where every request is trusted. */
   readonly listener?: string;
+  /** None if the listener has neither TLS nor SASL. */
+  readonly identity?: Identity;
   /** Where this peer is told to find the broker. */
   readonly advertised: Address;
 }

@@ -41,9 +41,9 @@ function readConnection(properties: PropertySet): LogOptions {
   };
 }
 
-export function connectionOptions(properties: PropertySet): LogOptions {
-  const options = readConnection(properties);
-  if (options.bootstrap !== undefined) return options;
+export function connectionOptions(properties: PropertySet): LogOptions & Required<Pick<LogOptions, 'bootstrap'>> {
+  const { bootstrap, ...options } = readConnection(properties);
+  if (bootstrap !== undefined) return { ...options, bootstrap };
   throw wrongCall('No broker is named.', 'Add --bootstrap-server, such as --bootstrap-server localhost:9092.');
 }
 

@@ -16,6 +16,7 @@ export interface ConfigsFlags extends ClientFlags {
   readonly entityDefault?: boolean;
   readonly topic?: string;
   readonly broker?: string;
+  readonly user?: string;
   readonly brokerDefaults?: boolean;
   readonly addConfig?: readonly string[];
   readonly addConfigFile?: string;
@@ -41,7 +42,7 @@ function chosenEntity(flags: ConfigsFlags): ConfigResource | 'topics' | 'brokers
     if (flags.entityDefault || flags.brokerDefaults) return { broker: 'default' };
     return name === undefined ? type : { broker: naturalNumber(name, "The broker's id") };
   }
-  if (type !== 'topics') throw wrongCall(`--entity-type cannot be "${type}".`, 'It is topics or brokers.');
+  if (type !== 'topics') throw wrongCall(`--entity-type cannot be "${type}".`, 'It is topics, brokers or users.');
   if (flags.entityDefault) throw wrongCall('Topics have no --entity-default.', 'Use --entity-type brokers.');
   return name === undefined ? type : { topic: name };
 }
@@ -133,6 +134,8 @@ export async function configs(flags: ConfigsFlags): Promise<void> {
     addConfigFile: ['alter'],
     deleteConfig: ['alter'],
   });
+  if (flags.entityType === 'users' || flags.user !== undefined)
+    return (await import('./users.ts')).users(flags, action);
   const entity = chosenEntity(flags);
   if (action === 'alter') {
     if (typeof entity === 'string') throw wrongCall('--alter needs --entity-name or --entity-default.');

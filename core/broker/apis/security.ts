@@ -1,11 +1,85 @@
-// The answers of a Kafka broker that has no authorizer.
+import { groupBy } from '../../client/partitions.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
-import { CreateAcls, DeleteAcls, DescribeAcls } from '../../protocol/messages/acls.ts';
-import type { Refusal } from '../refusal.ts';
-import { type Handler, handler } from './handler.ts';
+import { type Acl, CreateAcls, DeleteAcls, DescribeAcls } from '../../protocol/messages/acls.ts';
+import {
+  AlterUserScramCredentials,
+  DescribeUserScramCredentials,
+  SaslAuthenticate,
+  SaslHandshake,
+} from '../../protocol/messages/sasl.ts';
+import { SCRAM, SCRAM_MECHANISMS } from '../../protocol/security/scram.ts';
+import { orRefusal, type Refusal } from '../refusal.ts';
+import { checkAcl, keyOf } from '../security/acls.ts';
+import { type Handler, handler, mapInTurn } from './handler.ts';
 
-const DISABLED: Refusal = { errorCode: ErrorCode.SecurityDisabled, errorMessage: 'This broker has no authorizer.' };
+const DISABLED: Refusal = {
+  errorCode: ErrorCode.SecurityDisabled,
+  errorMessage: 'This broker has no authorizer. Set authorizer.class.name to StandardAuthorizer.',
+};
 
-export const describeAcls: Handler = handler(DescribeAcls, () => DISABLED);
-export const createAcls: Handler = handler(CreateAcls, ({ acls }) => ({ results: acls.map(() => DISABLED) }));
-export const deleteAcls: Handler = handler(DeleteAcls, ({ filters }) => ({ results: filters.map(() => DISABLED) }));
+// A connection answers these two itself while it logs in. They come here only when there is no login to make.
+export const saslHandshake: Handler = handler(SaslHandshake, () => ({ errorCode: ErrorCode.IllegalSaslState }));
+export const saslAuthenticate: Handler = handler(SaslAuthenticate, () => ({
+  errorCode: ErrorCode.IllegalSaslState,
+  errorMessage: 'No login is under way.',
+}));
+
+export const describeAcls: Handler = handler(DescribeAcls, (filter, { broker }) => {
+  const { authorizer } = broker.security;
+  if (!authorizer) return DISABLED;
+  return orRefusal(() => ({ resources: authorizer.find(filter).map((acls) => ({ ...(acls[0] as Acl), acls })) }));
+});
+
+export const createAcls: Handler = handler(CreateAcls, async ({ acls }, context) => {
+  const { authorizer } = context.broker.security;
+  if (!authorizer) return { results: acls.map(() => DISABLED) };
+  const invalid = await mapInTurn(acls, context, (acl) => orRefusal(() => checkAcl(acl)));
+  const byPattern = groupBy(
+    acls.filter((_, index) => !invalid[index]),
+    keyOf,
+  );
+  const outcomes = new Map(
+    await mapInTurn(
+      [...byPattern],
+      context,
+      async ([key, group]) => [key, await orRefusal(() => authorizer.add(key, group))] as const,
+    ),
+  );
+  return { results: acls.map((acl, index) => invalid[index] ?? outcomes.get(keyOf(acl)) ?? {}) };
+});
+
+export const deleteAcls: Handler = handler(DeleteAcls, async ({ filters }, context) => {
+  const { authorizer } = context.broker.security;
+  if (!authorizer) return { results: filters.map(() => DISABLED) };
+  return {
+    results: await mapInTurn(filters, context, (filter) =>
+      orRefusal(async () => ({ acls: await authorizer.remove(filter) })),
+    ),
+  };
+});
+
+export const describeUsers: Handler = handler(DescribeUserScramCredentials, (request, { broker }) => {
+  const { all } = broker.security.users;
+  const names = request.users?.length ? new Set(request.users.map(({ name }) => name)) : all.keys();
+  return {
+    users: Array.from(names, (name) => {
+      const stored = all.get(name);
+      if (!stored) return { name, errorCode: ErrorCode.ResourceNotFound, errorMessage: 'No such user is stored.' };
+      const credentials = SCRAM_MECHANISMS.flatMap((mechanism) =>
+        stored[mechanism] ? [{ mechanism: SCRAM[mechanism].code, iterations: stored[mechanism].iterations }] : [],
+      );
+      return { name, credentials };
+    }),
+  };
+});
+
+export const alterUsers: Handler = handler(AlterUserScramCredentials, async ({ deletions, upsertions }, context) => ({
+  users: await mapInTurn(
+    [...groupBy([...deletions, ...upsertions], ({ name }) => name)],
+    context,
+    async ([name, changes]) => ({
+      name,
+      ...((await orRefusal(() => context.broker.security.users.alter(name, changes))) ?? {}),
+    }),
+  ),
+}));

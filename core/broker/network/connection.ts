@@ -10,6 +10,7 @@ import { encodeFrame, FrameSplitter, readClientId, responseHeaderHasTags } from 
 import { malformedMessage, WireReader } from '../../protocol/wire/wire-reader.ts';
 import { API_VERSIONS_REFUSAL } from '../apis/api-versions.ts';
 import { MAX_PARTITIONS } from '../metadata/topic-rules.ts';
+import type { Login } from './login.ts';
 
 /** Produce requests overlap up to these limits, so that they share syncs. Any other request goes alone. */
 const MAX_OVERLAPPING_REQUESTS = 256;
@@ -43,6 +44,8 @@ export class BrokerConnection {
   /** When the request that is still arriving began to, if the connection is waiting for nothing else. */
   incompleteSinceMs: number | undefined;
   bufferedBytes: number = 0;
+  /** None if the listener has neither TLS nor SASL. */
+  readonly login: Login | undefined;
   readonly #socket: Duplex;
   readonly #peer: Peer;
   readonly #host: ConnectionHost;
@@ -52,7 +55,8 @@ export class BrokerConnection {
   #overlappingBytes: number = 0;
   #unsentBytes: number = 0;
 
-  constructor(socket: Duplex, peer: Peer, host: ConnectionHost) {
+  constructor(socket: Duplex, peer: Peer, host: ConnectionHost, login?: Login) {
+    this.login = login;
     this.#socket = socket;
     this.#peer = peer;
     this.#host = host;
@@ -109,11 +113,13 @@ export class BrokerConnection {
 
   #pump(): void {
     try {
+      this.login?.checkBuffered(this.#frames?.bufferedBytes ?? 0);
       while (this.#canStart()) {
         const frame = this.#frames?.next();
         if (!frame) break;
         this.incompleteSinceMs = undefined;
-        this.#start(frame);
+        if (this.login?.awaitsBareToken) this.#startToken(frame, this.login);
+        else this.#start(frame);
       }
     } catch (error) {
       this.close(messageOf(error));
@@ -145,8 +151,11 @@ export class BrokerConnection {
     } else if (!api || version < api.minVersion || version > api.maxVersion) {
       throw malformedMessage(`version ${version} of ${api?.name ?? `the API ${key}`} is not served`);
     } else {
+      const login = this.login && !this.login.admit(api) ? this.login : undefined;
       const clientId = readClientId(reader, api, version);
-      reply = this.#session.handle(api, version, clientId, api.request.at(version).read(reader)).then((response) => {
+      const request = api.request.at(version).read(reader);
+      const answer = login?.answer(api, version, request) ?? this.#session.handle(api, version, clientId, request);
+      reply = answer.then((response) => {
         if (!response) return [];
         return encodeFrame((writer) => {
           writer.int32(correlationId);
@@ -155,8 +164,23 @@ export class BrokerConnection {
         });
       });
     }
+    this.#await(exchange, reply);
+  }
+
+  #startToken(frame: Buffer, login: Login): void {
+    const framed = (token: Buffer | undefined): Buffer[] => {
+      // A bare token has no way to say that the login failed.
+      if (!token) return [];
+      const size = Buffer.alloc(4);
+      size.writeInt32BE(token.length);
+      return [size, token];
+    };
+    this.#await({ sizeBytes: frame.length, overlaps: false }, login.take(frame).then(framed));
+  }
+
+  #await(exchange: Exchange, reply: Promise<readonly Buffer[]>): void {
     this.#exchanges.push(exchange);
-    this.#overlappingBytes += frame.length;
+    this.#overlappingBytes += exchange.sizeBytes;
     reply.then(
       (chunks) => this.#finish(exchange, chunks),
       (error: unknown) => this.close(messageOf(error)),
@@ -174,6 +198,8 @@ export class BrokerConnection {
       if (this.#socket.writable) writeChunks(this.#socket, first.reply);
     }
     this.lastActiveMs = this.#host.clock.monotonicMs();
-    this.#pump();
+    const failure = this.login?.failure;
+    if (failure !== undefined && !this.isBusy) this.#socket.end(() => this.close(failure));
+    else this.#pump();
   }
 }

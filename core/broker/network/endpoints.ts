@@ -1,8 +1,15 @@
 import { hostname } from 'node:os';
 import { UsageError } from '../../common/errors.ts';
-import { SECURITY_PROTOCOLS, type SecurityProtocol, usesSasl, usesTls } from '../../protocol/security/options.ts';
+import {
+  type PropertyReader,
+  SECURITY_PROTOCOLS,
+  type SecurityProtocol,
+  usesSasl,
+  usesTls,
+} from '../../protocol/security/options.ts';
 import type { Address } from '../../protocol/transport.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
+import type { ListenerSettingName } from '../config/security-settings.ts';
 
 interface NamedAddress extends Address {
   readonly name: string;
@@ -54,4 +61,8 @@ export function endpointsOf(config: BrokerConfig): Endpoint[] {
     const reached = { host: WILDCARDS.includes(host) ? hostname() : host, port };
     return { ...listener, protocol, authenticates, advertised: reached };
   });
+}
+
+export function propertiesOf(config: BrokerConfig, listener: string): PropertyReader {
+  return (name) => config.ofListener(listener, name as ListenerSettingName) ?? undefined;
 }

@@ -6,6 +6,7 @@ import { type Address, formatAddress } from '../../protocol/transport.ts';
 import type { BrokerDispatcher } from '../dispatcher.ts';
 import { BrokerConnection, type ConnectionHost } from './connection.ts';
 import { type Endpoint, endpointsOf } from './endpoints.ts';
+import type { Entrance } from './entrance.ts';
 
 /** Clients give up on a request after as long. */
 const MAX_ARRIVAL_MS = 30_000;
@@ -48,7 +49,11 @@ export class BrokerServer {
 
   async listen(): Promise<ListeningAddress[]> {
     const addresses: ListeningAddress[] = [];
-    for (const endpoint of endpointsOf(this.#dispatcher.broker.config)) addresses.push(await this.#listenOn(endpoint));
+    const entrances = new Map<Endpoint, Entrance>();
+    // A mistake in any listener's settings shows before the first port opens.
+    for (const endpoint of endpointsOf(this.#dispatcher.broker.config))
+      entrances.set(endpoint, await this.#entranceOf(endpoint));
+    for (const [endpoint, enter] of entrances) addresses.push(await this.#listenOn(endpoint, enter));
     this.#sweep();
     return addresses;
   }
@@ -60,17 +65,22 @@ export class BrokerServer {
     await Promise.all(closing);
   }
 
-  async #listenOn(endpoint: Endpoint): Promise<ListeningAddress> {
+  async #entranceOf(endpoint: Endpoint): Promise<Entrance> {
+    if (endpoint.protocol === 'PLAINTEXT') return (socket) => ({ socket });
+    return (await import('./entrance.ts')).openEntrance(endpoint, this.#dispatcher.broker);
+  }
+
+  async #listenOn(endpoint: Endpoint, enter: Entrance): Promise<ListeningAddress> {
     const { name, host, port, advertised: configured } = endpoint;
-    if (endpoint.protocol !== 'PLAINTEXT')
-      throw new MillraceError('CANNOT_LISTEN', { message: `Cannot serve ${endpoint.protocol}.` });
     let advertised = configured;
-    const accept = (socket: Duplex, remoteHost: string): void => {
-      if (this.#connections.size >= this.#dispatcher.broker.config.number('max.connections')) socket.destroy();
-      else
-        this.#connections.add(
-          new BrokerConnection(socket, { host: `/${remoteHost}`, listener: name, advertised }, this.#host),
-        );
+    const accept = (accepted: Duplex, remoteHost: string): void => {
+      if (this.#connections.size >= this.#dispatcher.broker.config.number('max.connections')) {
+        accepted.destroy();
+        return;
+      }
+      const { socket, login } = enter(accepted);
+      const peer = { host: `/${remoteHost}`, listener: name, advertised, identity: login };
+      this.#connections.add(new BrokerConnection(socket, peer, this.#host, login));
     };
     try {
       const listener = await this.#network.listen(host, port, accept);
@@ -100,7 +110,9 @@ export class BrokerServer {
     const nowMs = clock.monotonicMs();
     const maxIdleMs = config.number('connections.max.idle.ms');
     for (const connection of [...this.#connections]) {
-      if (nowMs - (connection.incompleteSinceMs ?? nowMs) >= MAX_ARRIVAL_MS) {
+      if (connection.login?.isOverdue) {
+        connection.close('it did not log in in time.');
+      } else if (nowMs - (connection.incompleteSinceMs ?? nowMs) >= MAX_ARRIVAL_MS) {
         connection.close(`a request took over ${MAX_ARRIVAL_MS} ms to arrive.`);
       } else if (!connection.isBusy && nowMs - connection.lastActiveMs >= maxIdleMs) {
         connection.close();

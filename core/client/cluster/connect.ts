@@ -23,11 +23,10 @@ export function clientSettingsOf(options: ClientOptions): Omit<ClientSettings, '
   return { clock, random, logger, clientId, requestTimeoutMs, retryTimeoutMs };
 }
 
-/** A client of brokers in other processes. It connects on first use. */
-export async function connectToCluster(
+export async function remoteSettingsOf(
   bootstrap: string | readonly string[],
-  options: ClientOptions = {},
-): Promise<LogClient> {
+  options: ClientOptions,
+): Promise<ClientSettings> {
   const { ssl, sasl, network = systemNetwork } = options;
   const settings = clientSettingsOf(options);
   const addresses = parseBootstrap(bootstrap);
@@ -35,7 +34,15 @@ export async function connectToCluster(
   if (!ssl && /SSL:\/\//i.test(String(bootstrap))) {
     throw invalidOption('bootstrap names a listener with TLS, but ssl is not set.', 'Set ssl, or security.protocol.');
   }
-  if (!ssl && !sasl) return createClient({ ...settings, transport: tcpTransport(network, addresses) });
+  if (!ssl && !sasl) return { ...settings, transport: tcpTransport(network, addresses) };
   const { secureTransport } = await import('../../protocol/security/secure-transport.ts');
-  return createClient({ ...settings, transport: secureTransport(network, addresses, { ...settings, ssl, sasl }) });
+  return { ...settings, transport: secureTransport(network, addresses, { ...settings, ssl, sasl }) };
+}
+
+/** A client of brokers in other processes. It connects on first use. */
+export async function connectToCluster(
+  bootstrap: string | readonly string[],
+  options: ClientOptions = {},
+): Promise<LogClient> {
+  return createClient(await remoteSettingsOf(bootstrap, options));
 }

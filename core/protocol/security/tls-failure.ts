@@ -15,7 +15,8 @@ export function certificateRefused(broker: string): MillraceError {
 /** OpenSSL's errors carry their cause in words, beside a message that is mostly codes. */
 export function reasonOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
-  return 'reason' in error && typeof error.reason === 'string' ? error.reason : error.message;
+  if ('reason' in error && typeof error.reason === 'string') return error.reason;
+  return /SSL routines:[^:]*:([^:]+)/.exec(error.message)?.[1] ?? error.message;
 }
 
 /** For an error before a connection's first answer. Gives nothing if another attempt may go better. */
@@ -29,7 +30,12 @@ export function handshakeFailure(socket: Duplex, error: Error, broker: string): 
         : 'Check its dates, and give the authority that issued it as ssl.ca or in the truststore.',
     );
   }
-  if (/^ERR_SSL_.*ALERT.*(CERTIFICATE|UNKNOWN_CA)/.test(code)) return certificateRefused(broker);
-  if (!code.startsWith('ERR_SSL_')) return undefined;
-  return tlsFailed(`TLS could not be agreed with ${broker}: ${reasonOf(error)}.`, 'Check that this listener has TLS.');
+  // The same failure is EPROTO when it interrupts a write.
+  if (!code.startsWith('ERR_SSL_') && code !== 'EPROTO') return undefined;
+  const reason = reasonOf(error);
+  if (/alert .*(certificate|unknown ca)/.test(reason)) return certificateRefused(broker);
+  return tlsFailed(
+    `TLS could not be agreed with ${broker}: ${reason}.`,
+    'Check that this listener has TLS, and whether it asks for a client certificate.',
+  );
 }
