@@ -43,6 +43,7 @@ async function servicesBeside(
         topicPrefix,
         pipeline: name,
         steps: running.steps,
+        worker: running.worker,
       },
       current: () => ({ pipeline, running }),
       sqlServer: (connect, peers) => sqlServerBeside(pipeline, workspace, connect, peers),
@@ -61,7 +62,10 @@ async function runVersion(
 ): Promise<void> {
   let services: Services | undefined;
   const mode = flags.finish ? 'finish' : flags.once ? 'once' : 'follow';
-  const running = new PipelineRun(pipeline, workspace, mode, { advertisedUrl: () => services?.http?.url });
+  const running = new PipelineRun(pipeline, workspace, mode, {
+    advertisedUrl: () => services?.http?.url,
+    sharesFiles: flags.sharedFiles,
+  });
   const progress = setInterval(() => showStatus(progressLine(running.report())), PROGRESS_INTERVAL_MS);
   try {
     if (!flags.once) services = await servicesBeside(pipeline, workspace, running, flags);

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { Worker } from '../../connect/runtime/workers/worker.ts';
 import { itemsOf } from '../../core/broker/config/setting.ts';
 import { UsageError } from '../../core/common/errors.ts';
 import { openWorkspace } from '../pipeline/workspace.ts';
@@ -35,9 +36,15 @@ export async function serve(file: string | undefined, flags: ServeFlags): Promis
     properties: { ...properties, 'log.dirs': dataDirectory },
   });
   const { log, broker, directory, instanceId } = workspace;
-  const services = new Services(
+  const pipeline = `${topicPrefix}connect`;
+  const advertisedUrl = (): string | undefined => services.http?.url;
+  const worker =
+    instanceId === 'local'
+      ? undefined
+      : new Worker({ log, pipeline, instanceId, advertisedUrl, sharesFiles: flags.sharedFiles });
+  const services: Services = new Services(
     {
-      ...{ log, broker, directory, instanceId, pipeline: `${topicPrefix}connect`, topicPrefix, steps: [] },
+      ...{ log, broker, directory, instanceId, pipeline, worker, topicPrefix, steps: [] },
       current: () => undefined,
       sqlServer: (connect, peers) => sqlServerAlone(workspace, topicPrefix, connect, peers),
     },

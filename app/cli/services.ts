@@ -14,7 +14,7 @@ import type { ListenerFlags } from './listeners.ts';
 import type { Peers } from './sql/servers.ts';
 
 export interface ServicesSetup
-  extends Pick<ConnectHost, 'pipeline' | 'instanceId' | 'steps'>,
+  extends Pick<ConnectHost, 'pipeline' | 'instanceId' | 'steps' | 'worker'>,
     Pick<Observed, 'current'> {
   readonly log: LogClient;
   readonly broker: Broker | undefined;

@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stepProducer } from '../../connect/runtime/task-context.ts';
+import { refuseRunningWorkers } from '../../connect/runtime/workers/worker.ts';
 import { Replay, replayMarkOf } from '../../core/steps/dead-letters.ts';
 import {
   deadLetterTopic,
@@ -53,6 +54,7 @@ export async function destroyPipeline(
   workspace: Workspace,
   withTopics: boolean,
 ): Promise<string[]> {
+  await refuseRunningWorkers(workspace.log, pipeline.name, workspace.instanceId);
   for (const step of pipeline.steps.toReversed()) {
     await destroyStep(step, contextOf(pipeline, workspace, step, 'once'), withTopics);
   }

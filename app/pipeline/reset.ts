@@ -1,3 +1,4 @@
+import { refuseRunningWorkers } from '../../connect/runtime/workers/worker.ts';
 import type { LogClient } from '../../core/client/log-client.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
@@ -55,6 +56,7 @@ export async function resetStep(
       hint: 'Add --topics if that is right.',
     });
   }
+  await refuseRunningWorkers(workspace.log, pipeline.name, workspace.instanceId);
   const { admin } = workspace.log;
   const marker = resetMarkerTopic(pipeline.name, first.name);
   await admin.createTopics([{ topic: marker, partitions: 1 }], { ifNotExists: true });

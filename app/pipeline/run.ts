@@ -1,4 +1,5 @@
 import { type StepStatus, Supervisor } from '../../connect/runtime/supervisor.ts';
+import { refuseRunningWorkers, Worker } from '../../connect/runtime/workers/worker.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import type { RunMode, Step, StepContext, StepCounters, StepKind, TopicSettings } from '../../core/steps/step.ts';
 import { ensureTopics } from '../../core/steps/topics.ts';
@@ -25,11 +26,14 @@ export interface RunOptions {
   /** The steps that first take their dead letters again. */
   readonly replaying?: readonly string[];
   readonly advertisedUrl?: StepContext['advertisedUrl'];
+  readonly sharesFiles?: boolean | undefined;
   onStatus?(status: StepStatus): void;
 }
 
 /** One run of a pipeline's steps. */
 export class PipelineRun {
+  /** Only where other instances may share the connectors. */
+  readonly worker: Worker | undefined;
   readonly #pipeline: Pipeline;
   readonly #workspace: Workspace;
   readonly #started: StartedStep[];
@@ -39,15 +43,24 @@ export class PipelineRun {
   constructor(pipeline: Pipeline, workspace: Workspace, mode: RunMode, options: RunOptions = {}) {
     this.#pipeline = pipeline;
     this.#workspace = workspace;
+    const { log, instanceId } = workspace;
+    const { advertisedUrl, sharesFiles, onStatus } = options;
+    const { name, sessionTimeoutMs } = pipeline;
+    if (mode === 'follow' && instanceId !== 'local') {
+      this.worker = new Worker({ log, pipeline: name, instanceId, sessionTimeoutMs, advertisedUrl, sharesFiles });
+    }
     this.#started = pipeline.steps.map((planned) => {
       const context = {
         ...contextOf(pipeline, workspace, planned, mode),
-        advertisedUrl: options.advertisedUrl,
+        advertisedUrl,
         replays: options.replaying?.includes(planned.name),
       };
       const isThreaded = pipeline.threads > 1 && (planned.kind === 'query' || planned.kind === 'job');
       const create = isThreaded ? (each: StepContext): Step => this.#threadedStep(each) : planned.create;
-      return { planned, step: new Supervisor({ context, create, onStatus: options.onStatus }) };
+      const { connector, reads } = planned;
+      const usesFiles = connector?.type === 'file' || Boolean(connector?.files?.length);
+      const shared = connector && this.worker?.supervise({ context, create, onStatus, usesFiles, reads: () => reads });
+      return { planned, step: shared ?? new Supervisor({ context, create, onStatus }) };
     });
   }
 
@@ -77,6 +90,7 @@ export class PipelineRun {
       await this.#runAll(signal);
     } finally {
       await Promise.allSettled(this.#started.map(({ step }) => step.end()));
+      await this.worker?.close();
       await Promise.all(this.#threads?.map((thread) => thread.end()) ?? []);
     }
   }
@@ -88,8 +102,9 @@ export class PipelineRun {
 
   async #start(signal: AbortSignal): Promise<void> {
     const pipeline = this.#pipeline;
-    const { log } = this.#workspace;
+    const { log, instanceId } = this.#workspace;
     await refuseUnfinishedReset(pipeline, log);
+    if (!this.worker) await refuseRunningWorkers(log, pipeline.name, instanceId);
     await dismissEarlierSelves(pipeline, this.#workspace);
     const topicSettings = (topic: string): TopicSettings | undefined => pipeline.topics.get(topic);
     await ensureTopics({ log, topicSettings }, pipeline.declaredTopics);
