@@ -67,14 +67,23 @@ export async function loadSink(draft: Draft, yaml: YamlFile, name: string, value
     inputs,
   };
   await reportingConfig(yaml, path, () => checkSink(connector, setup));
+  const reads = inputs.map(({ topic }) => topic);
+  const addInputs = (source: string, relations: readonly Relation[]): boolean => {
+    if (![shared.from].flat().some((from) => from.toLowerCase() === source.toLowerCase())) return false;
+    const added = relations.map((relation) => ({ topic: relation.topic, relation }));
+    checkSink(connector, { ...setup, inputs: [...inputs, ...added] });
+    inputs.push(...added);
+    reads.push(...added.map(({ topic }) => topic));
+    return true;
+  };
   draft.add({
     name: setup.name,
     kind: 'sink',
     onError: shared.onError ?? draft.onError,
-    reads: inputs.map(({ topic }) => topic),
+    reads,
     writes: [],
     at: yaml.locate(path, 'key'),
-    connector: { type: shared.type, keys: value, taskCount, files: connector.files?.(setup) },
+    connector: { type: shared.type, keys: value, taskCount, files: connector.files?.(setup), addInputs },
     create: (context) => createSinkStep(connector, setup, context),
     reset: (context) => resetSink(connector, setup, context),
   });

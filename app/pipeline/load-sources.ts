@@ -6,6 +6,7 @@ import { readConnector, reportingConfig, withTransforms } from './connectors.ts'
 import { sourceKeys } from './declaration.ts';
 import type { Draft } from './draft.ts';
 import { formatsOf } from './load-formats.ts';
+import type { NewTables } from './pipeline.ts';
 import { prefixedSource } from './topic-prefix.ts';
 import type { YamlFile } from './yaml-file.ts';
 
@@ -37,17 +38,24 @@ export async function loadSource(
   if (offline && relations.length === 0) draft.unreadSources.push(name);
   draft.offered.set(name, relations);
   draft.relations = [...draft.relations, ...relations];
+  const writes = relations.map(({ topic }) => topic);
+  const intervalMs = connector.newTablesIntervalMs?.(config);
+  const newTables: Omit<NewTables, 'intervalMs'> = {
+    find: async () => (await describeSource(connector, setup)).filter(({ topic }) => !writes.includes(topic)),
+    add: (added) => void writes.push(...added.map(({ topic }) => topic)),
+  };
   draft.add({
     name,
     kind: 'source',
     onError: shared?.onError ?? draft.onError,
     reads: [],
-    writes: relations.map(({ topic }) => topic),
+    writes,
     at: yaml.locate(path, 'key'),
     connector: {
       type: shared?.type ?? '',
       keys: value,
       taskCount,
+      newTables: intervalMs === undefined ? undefined : { ...newTables, intervalMs },
       readsFile: async (file) => (await connector.readsFile?.(setup, file)) ?? false,
     },
     destroy: connector.destroy && (async ({ pipeline }) => connector.destroy?.({ ...setup, pipeline })),

@@ -10,6 +10,14 @@ import type { Recipe } from './recipe.ts';
 /** With no `bootstrap`, the log is the embedded one. */
 export type Connection = Omit<LogOptions, 'data' | 'properties' | 'logger'>;
 
+export interface NewTables {
+  readonly intervalMs: number;
+  /** What the source offers now and does not write yet. */
+  find(): Promise<Relation[]>;
+  /** Counts them among what the step writes. */
+  add(relations: readonly Relation[]): void;
+}
+
 /** What only a source or sink has. */
 export interface PlannedConnector {
   readonly type: string;
@@ -18,6 +26,10 @@ export interface PlannedConnector {
   readonly taskCount: number;
   readonly files?: readonly string[] | undefined;
   readsFile?(path: string): Promise<boolean>;
+  /** For a source that looks for new tables while it runs. */
+  readonly newTables?: NewTables | undefined;
+  /** For a sink: takes a source's new tables if it reads that source whole, and says so. Throws ConfigError. */
+  addInputs?(source: string, relations: readonly Relation[]): boolean;
 }
 
 export interface PlannedStep {

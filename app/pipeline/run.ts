@@ -3,6 +3,7 @@ import { refuseRunningWorkers, Worker } from '../../connect/runtime/workers/work
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import type { RunMode, Step, StepContext, StepCounters, StepKind, TopicSettings } from '../../core/steps/step.ts';
 import { ensureTopics } from '../../core/steps/topics.ts';
+import { followNewTables } from './new-tables.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
 import { refuseUnfinishedReset } from './reset.ts';
 import { Thread } from './threads/thread.ts';
@@ -116,12 +117,14 @@ export class PipelineRun {
     const failure = new AbortController();
     const stop = AbortSignal.any([signal, failure.signal]);
     this.#beganMs = clock.monotonicMs();
+    const following = followNewTables(this.#started, stop);
     await Promise.all(
       this.#started.map(async (started) => {
         await blame(started.planned, () => started.step.run(stop)).catch((error: unknown) => failure.abort(error));
         started.endedMs = clock.monotonicMs();
       }),
     );
+    await following;
     failure.signal.throwIfAborted();
   }
 }

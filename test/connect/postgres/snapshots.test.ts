@@ -89,6 +89,25 @@ describe.skipIf(!hasPostgres)('postgres-cdc snapshots', () => {
     expect(await replica.records(TOPIC)).toHaveLength(2);
   });
 
+  test('a table that is made while the pipeline runs reaches the target, once it is safe to publish', async () => {
+    const replica = await replicaOf(postgres, `${ITEMS}; INSERT INTO items VALUES (1, 'a')`);
+    const { source } = replica;
+    replica.shop.newTablesInterval = '100ms';
+    await replica.follow();
+    await source.run('CREATE TABLE later (id int); INSERT INTO later SELECT generate_series(1, 100)');
+    await eventually(() => expect(replica.messages.join()).toMatch(/shop cannot take new tables.*REPLICA IDENTITY/));
+    await source.run("UPDATE later SET id = -id; INSERT INTO items VALUES (2, 'b')");
+    await eventually(() => replica.expectEqual('items'));
+    await source.run('ALTER TABLE later ADD PRIMARY KEY (id)');
+    let id = 2;
+    await eventually(async () => {
+      await source.run(`INSERT INTO items VALUES (${++id}); INSERT INTO later VALUES (${id})`);
+      expect(await replica.target.value('SELECT min(id) FROM later')).toBe('-100');
+    });
+    await eventually(() => replica.expectEqual('items', 'later'));
+    expect(await replica.records(TOPIC)).toHaveLength(id);
+  });
+
   test('a large table that is added later ends right though it changes all through its copy', {
     timeout: 180_000,
   }, async () => {
