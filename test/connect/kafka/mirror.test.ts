@@ -79,7 +79,7 @@ describe('records', () => {
     const { other, write, once, values } = await mirrorOf({ prefix: 'far.' }, { sql, sinks });
     await write('{"n":1}');
     // As a source of the other cluster's own pipeline marks its rows.
-    const headers = { 'millrace.row-type': 'crm/1', 'millrace.stamp': '1' };
+    const headers = { 'millrace.row-type': 'mirror/1', 'millrace.stamp': '1' };
     await send(other, [{ topic: 'orders', value: '{"n":2}', headers }]);
     expect((await once()).out!.written).toBe(2);
     expect(await values('doubled')).toEqual(['{"n":2}', '{"n":4}']);
