@@ -85,6 +85,8 @@ export interface RecordCursor extends TopicPartition {
   /** The position once every record here is taken. It steps over markers and gaps, so a cursor may be empty. */
   readonly nextOffset: number;
   readonly sizeBytes: number;
+  /** Set by a fetch: whether it gave nothing but markers and aborted records. */
+  readonly isEmpty?: boolean;
 }
 
 export interface GroupSubscriber {

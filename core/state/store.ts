@@ -1,3 +1,6 @@
+import { readdir, rm } from 'node:fs/promises';
+import { codeOf } from '../common/errors.ts';
+
 export interface StoreEntry {
   readonly key: Buffer;
   readonly value: Buffer;
@@ -38,4 +41,14 @@ export interface Store {
 export async function openStore(directory?: string): Promise<Store> {
   if (!directory) return new (await import('./memory-store.ts')).MemoryStore();
   return (await import('./lmdb-store.ts')).LmdbStore.open(directory);
+}
+
+/** The names of the stores' folders in a folder that holds nothing else, and that may not exist yet. */
+export async function listStores(directory: string): Promise<string[]> {
+  return readdir(directory).catch((error: unknown) => (codeOf(error) === 'ENOENT' ? [] : Promise.reject(error)));
+}
+
+/** The store must be closed. */
+export function removeStore(directory: string): Promise<void> {
+  return rm(directory, { recursive: true, force: true });
 }

@@ -1,4 +1,5 @@
-import { type Manifest, NO_WATERMARK } from './manifest.ts';
+import { type Manifest, NO_WATERMARK, type Run } from './manifest.ts';
+import { manifestKey } from './progress-entries.ts';
 
 /** Past this, every second manifest is dropped. A reader that is far behind then learns of progress a bit later. */
 const KEPT_MANIFESTS = 128;
@@ -20,9 +21,19 @@ export function leastOf(all: readonly Reached[]): Reached {
   };
 }
 
+function withoutClaims(manifest: Manifest): Manifest {
+  return { ...manifest, loaded: false, finished: false };
+}
+
 /** The manifests of one step's tasks, oldest first. */
 export class ManifestHistory {
   readonly #byTask: Map<string, Manifest[]> = new Map();
+  #run: Run | undefined;
+
+  begin(run: Run): void {
+    this.#run = run;
+    for (const [key, history] of this.#byTask) this.#byTask.set(key, history.map(withoutClaims));
+  }
 
   record(key: string, manifest: Manifest | null): void {
     if (manifest === null) {
@@ -33,7 +44,7 @@ export class ManifestHistory {
     const last = history.at(-1);
     // A new run has begun. The watermarks of earlier runs still hold, but their claims to be complete do not.
     if ((last?.loaded && !manifest.loaded) || (last?.finished && !manifest.finished)) {
-      history = history.map((earlier) => ({ ...earlier, loaded: false, finished: false }));
+      history = history.map(withoutClaims);
     }
     if (history.length >= KEPT_MANIFESTS) {
       const firstLoaded = history.findIndex(({ loaded }) => loaded);
@@ -45,6 +56,21 @@ export class ManifestHistory {
 
   /** What every task that writes the topic has promised to a reader at this position. */
   reached(topic: string, partition: number, position: number): Reached {
+    const tasks = this.#run ? this.#plannedWriters(this.#run, topic) : this.#reportedWriters(topic);
+    if (tasks.length === 0) return NOTHING_REACHED;
+    const isReached = ({ ends }: Manifest): boolean => (ends[topic]?.[partition] ?? 0) <= position;
+    return leastOf(tasks.map((history) => history.findLast(isReached) ?? NOTHING_REACHED));
+  }
+
+  #plannedWriters({ stages }: Run, topic: string): Manifest[][] {
+    const writing = stages.filter(({ topics }) => topics.includes(topic));
+    return (writing.length > 0 ? writing : stages).flatMap(({ name, taskCount }) =>
+      Array.from({ length: taskCount }, (_, task) => this.#byTask.get(manifestKey(name, task)) ?? []),
+    );
+  }
+
+  /** None until all have reported. */
+  #reportedWriters(topic: string): Manifest[][] {
     const all = [...this.#byTask.values()];
     const writing = all.filter((history) => Object.hasOwn(history.at(-1)?.ends ?? {}, topic));
     // No task has named the topic yet, so any of them still may.
@@ -52,10 +78,6 @@ export class ManifestHistory {
     const newest = tasks.flatMap((history) => history.slice(-1));
     const reported = new Map<string, number>();
     for (const { stage } of newest) reported.set(stage, (reported.get(stage) ?? 0) + 1);
-    if (newest.length === 0 || newest.some(({ stage, taskCount }) => (reported.get(stage) ?? 0) < taskCount)) {
-      return NOTHING_REACHED;
-    }
-    const isReached = ({ ends }: Manifest): boolean => (ends[topic]?.[partition] ?? 0) <= position;
-    return leastOf(tasks.map((history) => history.findLast(isReached) ?? NOTHING_REACHED));
+    return newest.some(({ stage, taskCount }) => (reported.get(stage) ?? 0) < taskCount) ? [] : tasks;
   }
 }

@@ -16,3 +16,16 @@ export interface Manifest {
   /** The task writes nothing more in this run. */
   readonly finished: boolean;
 }
+
+export const RUN_KEY: string = 'run';
+
+/**
+ * The entry with which a step whose tasks are shared begins a run. It takes back `loaded` and `finished` from every
+ * manifest before it, so no instance ever writes the manifest of a task that it does not own.
+ */
+export interface Run {
+  /** Equal for instances that can work together. */
+  readonly shape: string;
+  /** With the topics that each writes. */
+  readonly stages: readonly { readonly name: string; readonly taskCount: number; readonly topics: readonly string[] }[];
+}

@@ -16,6 +16,11 @@ export function groupIdOf(pipeline: string, step: string): string {
   return `${pipeline}.${step}`;
 }
 
+/** Of a step whose tasks are shared, so that each instance has transactions of its own. */
+export function transactionalIdOf(pipeline: string, step: string, instanceId: string): string {
+  return `${groupIdOf(pipeline, step)}@${instanceId}`;
+}
+
 const INTERNAL_HEADER_PREFIX = 'millrace.';
 
 /** On a record that is out of order: the event time that its origin had reached. */

@@ -8,7 +8,7 @@ import { applyEntry, catchUp, encodeEntry, isManifestKey, manifestKey } from './
 import type { StepContext } from './step.ts';
 import { ensureTopics, latestOffsets, partitionCounts, partitionsOf } from './topics.ts';
 
-const KIND_KEY = 'kind';
+export const KIND_KEY: string = 'kind';
 
 /** What a manifest needs of a TopicWriter. */
 export interface WrittenTopic {
@@ -30,6 +30,15 @@ export async function readProgress(log: LogClient, pipeline: string, step: strin
   return entries;
 }
 
+export function refuseOtherKind(context: StepContext, entries: ReadonlyMap<string, unknown>): void {
+  const kind = entries.get(KIND_KEY) ?? context.kind;
+  if (kind === context.kind) return;
+  throw new UsageError('STEP_CHANGED_KIND', {
+    message: `An earlier run had a ${kind} named ${context.name}, whose progress is of no use to a ${context.kind}.`,
+    hint: `Give one of them another name, or run \`millrace reset\` on ${context.name}.`,
+  });
+}
+
 /** What a step must remember, written inside its own transactions so that it commits with the records. */
 export class ProgressLog {
   readonly #context: StepContext;
@@ -48,13 +57,7 @@ export class ProgressLog {
     const writer = await producer.topic(topic);
     const progress = new ProgressLog(context, present(writer.partitions[0], `partition 0 of ${topic}`));
     await progress.reload();
-    const kind = progress.entries.get(KIND_KEY) ?? context.kind;
-    if (kind !== context.kind) {
-      throw new UsageError('STEP_CHANGED_KIND', {
-        message: `An earlier run had a ${kind} named ${context.name}, whose progress is of no use to a ${context.kind}.`,
-        hint: `Give one of them another name, or run \`millrace reset\` on ${context.name}.`,
-      });
-    }
+    refuseOtherKind(context, progress.entries);
     return progress;
   }
 

@@ -77,8 +77,8 @@ export function newCounters(): StepCounters {
 export interface Step {
   readonly counters: Readonly<StepCounters>;
   /**
-   * Makes the step's topics, fences earlier instances, and commits a manifest for every task that says neither
-   * loaded nor finished. Steps start in order, so no step can mistake an earlier run's manifest for this one's.
+   * Makes the step's topics, fences earlier instances, and takes back what an earlier run said of being loaded
+   * or finished. Steps start in order, so no step can mistake an earlier run's manifest for this one's.
    */
   start(): Promise<void>;
   /** Works until the step has finished, or until the signal aborts and what is in hand is committed. */

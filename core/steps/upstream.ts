@@ -1,6 +1,6 @@
 import type { BatchConsumer } from '../client/batch-api.ts';
 import { present } from '../common/errors.ts';
-import { type Manifest, NO_WATERMARK } from './manifest.ts';
+import { type Manifest, NO_WATERMARK, RUN_KEY, type Run } from './manifest.ts';
 import { leastOf, ManifestHistory, NOTHING_REACHED, type Reached } from './manifest-history.ts';
 import { progressTopic } from './names.ts';
 import { applyEntry, catchUp, isManifestKey, POLL_TIMEOUT_MS, takeEntries } from './progress-entries.ts';
@@ -157,6 +157,7 @@ export class Upstream {
   readonly #take = (topic: string, key: string, value: unknown): void => {
     const { history, entries } = present(this.#steps.get(topic), `step of ${topic}`);
     if (isManifestKey(key)) history.record(key, value as Manifest | null);
+    else if (key === RUN_KEY) history.begin(value as Run);
     else applyEntry(entries, key, value);
     this.#revision++;
   };

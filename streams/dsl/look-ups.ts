@@ -4,7 +4,7 @@ import { GROUP_TAG } from '../operators/aggregate-rows.ts';
 import { sessionOf, sessionPrefix } from '../operators/session.ts';
 import { slidingPrefix } from '../operators/sliding.ts';
 import { afterPrefix, pack, packTime, unpack, unpackTime, unpackTimed } from '../stores/coding.ts';
-import type { CommittedStore } from '../stores/logged-store.ts';
+import type { StoreQuery, StoreRow } from '../stores/queries.ts';
 import type { Windowed } from '../windowed.ts';
 import { storedKey } from './coding/stored-key.ts';
 import { storedValue } from './coding/stored-value.ts';
@@ -13,7 +13,7 @@ import type { KeyRange, KeyValue, WindowValue } from './processor-stores.ts';
 import type { StoredAs } from './table.ts';
 
 const DEFAULT_LIMIT = 1000;
-const ALL = Number.POSITIVE_INFINITY;
+const ALL = Number.MAX_SAFE_INTEGER;
 /** Above the first byte of every key. */
 const AFTER_KEYS = '\xff';
 /** The range of a Date, which leaves room to add a window's size. */
@@ -38,8 +38,8 @@ export type LookUps<Tables> = {
       : never;
 };
 
-/** Calls `read` with each task's part of a store, at a moment when all are there. */
-export type StoreReader = <Result>(name: string, read: (parts: readonly CommittedStore[]) => Result) => Promise<Result>;
+/** Gives the rows that the query finds in every task's part of a store. */
+export type StoreReader = (name: string, query: StoreQuery) => Promise<StoreRow[]>;
 
 /** Every task is asked, so a look-up does not depend on how any producer hashed the key. */
 export function lookUpsOf<Tables>(tables: ReadonlyMap<string, StoredAs>, reader: StoreReader): LookUps<Tables> {
@@ -59,77 +59,49 @@ function tableLookUp(name: string, layout: StoredAs['layout'], reader: StoreRead
   const storeKeyOf = (key: unknown): string => prefix + pack(storedKey(), key);
   const read = (stored: string): unknown => (layout === 'plain' ? unpack(storedValue(), stored) : foldedValue(stored));
   return {
-    get: (key) =>
-      reader(name, (parts) => {
-        const storeKey = storeKeyOf(key);
-        return parts.flatMap((part) => part.getCommitted(storeKey) ?? []).map(read)[0];
-      }),
-    range: ({ from, to, limit = DEFAULT_LIMIT } = {}) =>
-      reader(name, (parts) => {
-        wholeNumber('limit', limit, 0);
-        const [start, end] = [
-          from === undefined ? prefix : storeKeyOf(from),
-          to === undefined ? prefix + AFTER_KEYS : storeKeyOf(to),
-        ];
-        return parts
-          .flatMap((part) => part.committedEntries(start, end, limit))
-          .sort(([first], [second]) => (first < second ? -1 : 1))
-          .slice(0, limit)
-          .map(([storeKey, stored]) => ({
-            key: unpack(storedKey(), storeKey.slice(prefix.length)),
-            value: read(stored),
-          }));
-      }),
+    async get(key: unknown): Promise<unknown> {
+      const [row] = await reader(name, { kind: 'key', key: storeKeyOf(key) });
+      return row && read(row[1]);
+    },
+    async range({ from, to, limit = DEFAULT_LIMIT }: KeyRange<unknown> = {}): Promise<KeyValue<unknown, unknown>[]> {
+      const rows = await reader(name, {
+        kind: 'range',
+        from: from === undefined ? prefix : storeKeyOf(from),
+        to: to === undefined ? prefix + AFTER_KEYS : storeKeyOf(to),
+        limit: wholeNumber('limit', limit, 0),
+      });
+      return rows
+        .sort(([first], [second]) => (first < second ? -1 : 1))
+        .slice(0, limit)
+        .map(([storeKey, stored]) => ({ key: unpack(storedKey(), storeKey.slice(prefix.length)), value: read(stored) }));
+    },
   };
 }
 
-function windowLookUp(name: string, windows: Windows, reader: StoreReader): WindowLookUp<unknown, unknown> {
+function windowLookUp(name: string, { kind, sizeMs }: Windows, reader: StoreReader): WindowLookUp<unknown, unknown> {
   return {
-    windows: (key, { fromMs = -FARTHEST_MS, toMs = FARTHEST_MS } = {}) =>
-      reader(name, (parts) =>
-        parts
-          .flatMap((part) =>
-            windowsIn(
-              part,
-              windows,
-              pack(storedKey(), key),
-              Math.max(fromMs, -FARTHEST_MS),
-              Math.min(toMs, FARTHEST_MS),
-            ),
-          )
-          .filter(({ startMs }) => startMs >= fromMs && startMs <= toMs),
-      ),
+    async windows(key, { fromMs = -FARTHEST_MS, toMs = FARTHEST_MS } = {}): Promise<WindowValue<unknown>[]> {
+      const packedKey = pack(storedKey(), key);
+      const [firstMs, lastMs] = [Math.max(fromMs, -FARTHEST_MS), Math.min(toMs, FARTHEST_MS)];
+      // The keys of time windows start with the window, and the others with the record's key.
+      const prefix = kind === 'time' ? '' : (kind === 'session' ? sessionPrefix : slidingPrefix)(packedKey);
+      const rows = await reader(
+        name,
+        kind === 'time'
+          ? { kind: 'times', key: packedKey, fromMs: firstMs, toMs: lastMs }
+          : { kind: 'range', from: prefix + packTime(firstMs), to: afterPrefix(prefix), limit: ALL },
+      );
+      return rows
+        .map(([storeKey, stored]) => {
+          const value = foldedValue(stored);
+          if (kind === 'session') {
+            const { startMs, endMs } = sessionOf(storeKey, stored);
+            return { startMs, endMs, value };
+          }
+          const startMs = unpackTime(storeKey, prefix.length);
+          return { startMs, endMs: startMs + sizeMs, value };
+        })
+        .filter(({ startMs }) => startMs >= fromMs && startMs <= toMs);
+    },
   };
-}
-
-function windowsIn(
-  store: CommittedStore,
-  { kind, sizeMs }: Windows,
-  packedKey: string,
-  fromMs: number,
-  toMs: number,
-): WindowValue<unknown>[] {
-  const timeWindow = (startMs: number, stored: string): WindowValue<unknown> => ({
-    startMs,
-    endMs: startMs + sizeMs,
-    value: foldedValue(stored),
-  });
-  if (kind !== 'time') {
-    const prefix = kind === 'session' ? sessionPrefix(packedKey) : slidingPrefix(packedKey);
-    return store.committedEntries(prefix + packTime(fromMs), afterPrefix(prefix), ALL).map(([storeKey, stored]) => {
-      if (kind === 'sliding') return timeWindow(unpackTime(storeKey, prefix.length), stored);
-      const { startMs, endMs } = sessionOf(storeKey, stored);
-      return { startMs, endMs, value: foldedValue(stored) };
-    });
-  }
-  // These store keys start with the window, so the search hops from each start that the store has to the next.
-  const found: WindowValue<unknown>[] = [];
-  for (let nextMs = fromMs; ; ) {
-    const [first] = store.committedEntries(packTime(nextMs), packTime(toMs + 1), 1);
-    if (!first) return found;
-    const startMs = unpackTime(first[0]);
-    const stored = store.getCommitted(packTime(startMs) + packedKey);
-    if (stored !== null) found.push(timeWindow(startMs, stored));
-    nextMs = startMs + 1;
-  }
 }

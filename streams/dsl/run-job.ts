@@ -2,16 +2,21 @@ import { createRequire } from 'node:module';
 import type { Observable } from 'rxjs';
 import type { Log, ProducerRecord } from '../../core/client/api.ts';
 import { clientOf } from '../../core/client/log-client.ts';
-import { oneOf, refuseUnknownOptions } from '../../core/client/options.ts';
+import { invalidOption, oneOf, refuseUnknownOptions, wholeNumber } from '../../core/client/options.ts';
+import { type Duration, parseDuration } from '../../core/common/duration.ts';
 import { MillraceError } from '../../core/common/errors.ts';
 import { delay } from '../../core/platform/clock.ts';
 import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
-import type { RunMode, StepContext, StepCounters } from '../../core/steps/step.ts';
+import { DEFAULT_SESSION_TIMEOUT_MS, type RunMode, type StepContext, type StepCounters } from '../../core/steps/step.ts';
+import type { AskPeer } from '../runtime/look-up-routes.ts';
 import { compileJob, type Job } from './job.ts';
 import { type LookUps, lookUpsOf, type StoreReader } from './look-ups.ts';
 import { decodeRecord, encodeRecord, type InputRecord, type OutputRecord, serdesOf } from './records.ts';
 
 const RESTORE_POLL_MS = 10;
+/** With the session timeout, how long a look-up waits for the tasks of a peer that does not answer to move. */
+const FAILOVER_MS = 5000;
+const PEER_RETRY_MS = 200;
 
 export interface RunOptions {
   /** From `openLog`. Stop the job before closing it. */
@@ -22,6 +27,16 @@ export interface RunOptions {
   readonly mode?: RunMode;
   /** For Avro, Protobuf and JSON Schema. Default: the registry that is built into the log. */
   readonly schemaRegistry?: RemoteOptions;
+  /** Instances with different ids share the job's tasks. One with the id of another replaces it. Default: `local`. */
+  readonly instanceId?: string;
+  /** How long an instance may be silent before the others take its tasks. Default: 10 s. */
+  readonly sessionTimeout?: Duration;
+  /** How many other instances keep a copy of each task's state. Default: 0. */
+  readonly standbyReplicas?: number;
+  /** The address that other instances' `askPeer` is given for this one. */
+  readonly advertisedUrl?: string;
+  /** Carries a look-up to the `answer` of another instance, and its result back. Both survive JSON. */
+  readonly askPeer?: AskPeer;
 }
 
 export interface RunningJob<Tables = unknown> {
@@ -34,13 +49,23 @@ export interface RunningJob<Tables = unknown> {
   feed(topic: string, records: Observable<InputRecord> | AsyncIterable<InputRecord>): Promise<number>;
   /** The committed records of one of the job's outputs, from its start, until unsubscribed. */
   observe<K = unknown, V = unknown>(topic: string): Observable<OutputRecord<K, V>>;
+  /** Answers the request that another instance's `askPeer` was given. */
+  answer(request: unknown): unknown;
   /** Commits what is in hand, and ends the job. */
   stop(): Promise<void>;
 }
 
 /** Starts a job inside this process. It has the same progress and state in the log as under `millrace run JOB`. */
 export async function runJob<Tables>(job: Job<Tables>, options: RunOptions): Promise<RunningJob<Tables>> {
-  refuseUnknownOptions('run of a job', options, ['log', 'stateDirectory', 'mode', 'schemaRegistry']);
+  refuseUnknownOptions('run of a job', options, [
+    ...(['log', 'stateDirectory', 'mode', 'schemaRegistry'] as const),
+    ...(['instanceId', 'sessionTimeout', 'standbyReplicas', 'advertisedUrl', 'askPeer'] as const),
+  ]);
+  const { instanceId = 'local', standbyReplicas = 0, sessionTimeout = DEFAULT_SESSION_TIMEOUT_MS } = options;
+  if (typeof instanceId !== 'string' || !/^\w[\w.-]{0,99}$/.test(instanceId)) {
+    throw invalidOption(`"${instanceId}" cannot name an instance.`, 'Use up to 100 letters, digits, ".", "_" and "-".');
+  }
+  const sessionTimeoutMs = parseDuration(sessionTimeout);
   const log = clientOf(options.log);
   const { draft, tables } = compileJob(job);
   const { createGraphStep } = await import('../runtime/graph-step.ts');
@@ -53,7 +78,10 @@ export async function runJob<Tables>(job: Job<Tables>, options: RunOptions): Pro
     mode: oneOf('mode', options.mode ?? 'follow', ['follow', 'once', 'finish']),
     onError: job.options.onError ?? 'stop',
     stateDirectory: options.stateDirectory ?? '',
-    instanceId: 'local',
+    instanceId,
+    sessionTimeoutMs,
+    standbyReplicas: wholeNumber('standbyReplicas', standbyReplicas, 0),
+    advertisedUrl: () => options.advertisedUrl,
     topicSettings: () => undefined,
     writersOf: () => [],
   };
@@ -69,10 +97,23 @@ export async function runJob<Tables>(job: Job<Tables>, options: RunOptions): Pro
     stopping.abort();
     return step.close();
   });
-  const reader: StoreReader = async (name, read) => {
+  const reader: StoreReader = async (name, query) => {
+    const { askPeer } = options;
+    let giveUpAtMs: number | undefined;
+    const askPatiently: AskPeer | undefined =
+      askPeer &&
+      (async (peer, request) => {
+        try {
+          return await askPeer(peer, request);
+        } catch (error) {
+          giveUpAtMs ??= log.clock.monotonicMs() + sessionTimeoutMs + FAILOVER_MS;
+          if (log.clock.monotonicMs() >= giveUpAtMs) throw error;
+          return delay(log.clock, PEER_RETRY_MS, stopping.signal);
+        }
+      });
     for (; !stopping.signal.aborted; await delay(log.clock, RESTORE_POLL_MS)) {
-      const parts = step.committedStores(name);
-      if (parts) return read(parts);
+      const rows = await step.lookUp(name, query, askPatiently);
+      if (rows) return rows;
     }
     throw new MillraceError('JOB_ENDED', {
       message: `The job ${job.name} has ended, so its tables cannot be read.`,
@@ -105,6 +146,7 @@ export async function runJob<Tables>(job: Job<Tables>, options: RunOptions): Pro
         map((record) => decodeRecord<K, V>(serdes, record)),
       );
     },
+    answer: (request: unknown): unknown => step.answer(request),
     stop(): Promise<void> {
       stopping.abort();
       return ended;

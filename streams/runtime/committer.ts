@@ -1,24 +1,26 @@
 import type { PartitionOffset } from '../../core/client/batch-api.ts';
 import { messageOf } from '../../core/common/errors.ts';
+import { RUN_KEY, type Run } from '../../core/steps/manifest.ts';
+import { manifestKey } from '../../core/steps/progress-entries.ts';
 import type { StepCounters } from '../../core/steps/step.ts';
-import { partitionKey, type Resources } from './open-stages.ts';
-import type { Stage } from './stage.ts';
-import type { Task } from './task.ts';
-import { taskKey } from './task-entry.ts';
+import type { OwnedTask } from './owned-task.ts';
+import { partitionKey, type Resources } from './resources.ts';
+import type { Session } from './session.ts';
+import { type TaskEntry, taskKey } from './task-entry.ts';
 
 const TRIM_INTERVAL_MS = 10_000;
 
 interface ChangedTask {
-  readonly stage: Stage;
-  readonly task: Task;
+  readonly owned: OwnedTask;
+  readonly entry: TaskEntry;
   readonly summary: string;
 }
 
-/** Commits all that a step's tasks have done as one transaction, and then starts the next. */
+/** Commits all that this instance's tasks have done as one transaction. */
 export class Committer {
   readonly #resources: Resources;
   /** Each task as of its last commit, as text to compare. */
-  readonly #summaries: WeakMap<Task, string> = new WeakMap();
+  readonly #summaries: WeakMap<OwnedTask, string> = new WeakMap();
   /** The committed offsets of repartition topics that have moved since they were trimmed. */
   readonly #trimmable: Map<string, PartitionOffset> = new Map();
   #counters: StepCounters;
@@ -26,47 +28,47 @@ export class Committer {
 
   constructor(resources: Resources) {
     this.#resources = resources;
-    this.#counters = { ...resources.effects.counters };
+    this.#counters = { ...resources.counters };
     this.#trimmedAtMs = resources.context.log.clock.monotonicMs();
-    this.#begin();
   }
 
-  hasChanges(stages: readonly Stage[]): boolean {
-    const { effects } = this.#resources;
-    return effects.full || effects.journal.sizeBytes > 0 || this.#changedTasks(stages).length > 0;
+  hasChanges({ effects }: Session, tasks: readonly OwnedTask[]): boolean {
+    if (tasks.length === 0) return false;
+    return effects.full || effects.journal.sizeBytes > 0 || this.#changedTasks(tasks).length > 0;
   }
 
-  async commit(stages: readonly Stage[]): Promise<void> {
-    if (!this.hasChanges(stages)) return;
-    const { producer, consumer, progress, stores, effects, layout } = this.#resources;
-    const changed = this.#changedTasks(stages);
-    // Offsets are what the group fences, so they go with a commit that only closes windows too.
-    const owners = changed.length > 0 ? changed.map(({ task }) => task) : stages.flatMap(({ tasks }) => tasks);
-    const inputs = owners.flatMap((task) => task.inputs);
+  async commit(session: Session, tasks: readonly OwnedTask[]): Promise<void> {
+    if (!this.hasChanges(session, tasks)) return;
+    const { context, group, progress, stores, layout, run, counters } = this.#resources;
+    const beganMs = context.log.clock.monotonicMs();
+    const changed = this.#changedTasks(tasks);
+    // Offsets are what the group fences, and what a task's next owner waits for. A task can write without moving
+    // them, as at a timer, so those of every task go with every commit.
+    const inputs = tasks.flatMap(({ task }) => task.inputs);
     const offsets = inputs.map(({ topic, partition, position }) => ({ topic, partition, offset: position }));
     stores.writeChangelogs();
-    await Promise.all([producer.flush(), this.#resources.eagerProducer?.flush()]);
-    for (const { stage, task } of changed) {
-      progress.put(taskKey(stage.plan.name, task.partition), task.entry(layout.topicIds));
-      progress.putManifest(stage.manifestOf(task), stage.writers);
+    await session.flush();
+    // An instance that started at the same moment with another plan has written it, and was then refused.
+    if ((progress.entries.get(RUN_KEY) as Run | undefined)?.shape !== run.shape) session.announceRun();
+    for (const { owned, entry } of changed) {
+      const { stage, partition } = owned.plan;
+      session.putProgress(taskKey(stage.name, partition), entry);
+      session.putProgress(manifestKey(stage.name, partition), owned.manifest());
     }
-    await producer.sendOffsets(offsets, consumer.groupMetadata());
-    await producer.commit();
+    await session.producer.sendOffsets(offsets, group.consumer.groupMetadata());
+    await session.commit();
     stores.markCommitted();
-    for (const { task, summary } of changed) this.#summaries.set(task, summary);
+    for (const { owned, summary } of changed) this.#summaries.set(owned, summary);
     for (const offset of offsets) {
       if (Object.hasOwn(layout.internal, offset.topic)) this.#trimmable.set(partitionKey(offset), offset);
     }
-    this.#counters = { ...effects.counters };
-    this.#begin();
+    this.#counters = { ...counters };
+    context.meter?.committed(beganMs);
   }
 
-  /** The tasks are ahead of the log afterwards, and must be opened anew. */
-  async abort(): Promise<void> {
-    const { producer, effects } = this.#resources;
-    Object.assign(effects.counters, this.#counters);
-    await producer.abort();
-    this.#begin();
+  /** Takes the counters back to the last commit. */
+  forgetUncommitted(): void {
+    Object.assign(this.#resources.counters, this.#counters);
   }
 
   async trimIfDue(): Promise<void> {
@@ -86,18 +88,12 @@ export class Committer {
     }
   }
 
-  #begin(): void {
-    this.#resources.effects.startTransaction();
-    this.#resources.producer.begin();
-  }
-
-  #changedTasks(stages: readonly Stage[]): ChangedTask[] {
-    const { topicIds } = this.#resources.layout;
-    return stages.flatMap((stage) =>
-      stage.tasks.flatMap((task) => {
-        const summary = JSON.stringify([task.entry(topicIds), stage.manifestOf(task)]);
-        return summary === this.#summaries.get(task) ? [] : { stage, task, summary };
-      }),
-    );
+  #changedTasks(tasks: readonly OwnedTask[]): ChangedTask[] {
+    const { layout, progress } = this.#resources;
+    return tasks.flatMap((owned) => {
+      const entry = owned.task.entry(layout.topicIds);
+      const summary = JSON.stringify([entry, owned.promises, progress.runCount]);
+      return summary === this.#summaries.get(owned) ? [] : { owned, entry, summary };
+    });
   }
 }

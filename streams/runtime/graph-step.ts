@@ -1,31 +1,41 @@
-import type { BatchConsumer, BatchProducer, TopicWriter } from '../../core/client/batch-api.ts';
+import type { ByteSpan } from '../../core/common/bytes.ts';
 import { present, UsageError } from '../../core/common/errors.ts';
-import { PIPELINE_PRODUCER } from '../../core/steps/commit-pace.ts';
-import { NO_WATERMARK } from '../../core/steps/manifest.ts';
-import { groupIdOf } from '../../core/steps/names.ts';
-import { ProgressLog } from '../../core/steps/progress-log.ts';
-import { Rejects } from '../../core/steps/rejects.ts';
+import { type Manifest, RUN_KEY } from '../../core/steps/manifest.ts';
+import { progressTopic, transactionalIdOf } from '../../core/steps/names.ts';
+import { isManifestKey } from '../../core/steps/progress-entries.ts';
+import { refuseOtherKind } from '../../core/steps/progress-log.ts';
 import { newCounters, type Step, type StepContext, type StepCounters } from '../../core/steps/step.ts';
+import { ensureTopics } from '../../core/steps/topics.ts';
 import { Upstream } from '../../core/steps/upstream.ts';
 import type { Graph } from '../graph.ts';
-import { Effects } from '../operators/effects.ts';
-import type { CommittedStore } from '../stores/logged-store.ts';
+import type { StoreQuery, StoreRow } from '../stores/queries.ts';
 import { StoreSet } from '../stores/store-set.ts';
-import { taskAssignor } from './assignor.ts';
+import { Fencer, fence } from './group/fencer.ts';
+import { StepGroup } from './group/step-group.ts';
 import { LAYOUT_KEY } from './layout.ts';
-import type { Resources } from './open-stages.ts';
-import { outputsOf, type StagePlan } from './plan.ts';
-import { prepareGraph } from './prepare.ts';
+import { type AskPeer, answer, lookUp, ownerOf, ownersOf, type TaskOwner } from './look-up-routes.ts';
+import { outlineOf, stageOutlineOf } from './outline.ts';
+import { OwnProgress } from './own-progress.ts';
+import { planGraph, prepareGraph } from './prepare.ts';
+import type { Resources } from './resources.ts';
 import { Runner } from './runner.ts';
+import { Session } from './session.ts';
+import { isSetback } from './setbacks.ts';
 
-const FETCH_BYTES = { maxPartitionFetchBytes: 1024 * 1024, maxFetchBytes: 4 * 1024 * 1024 };
+const ANNOUNCE_ATTEMPTS = 3;
 
 export interface StoredStep extends Step {
-  /** This instance's parts of a store; undefined until its tasks are restored, and while they change hands. */
-  committedStores(name: string): readonly CommittedStore[] | undefined;
+  /** As of the last rebalance. A task that is changing hands is left out. */
+  owners(): TaskOwner[];
+  /** The owner of the part of the store to which Millrace's hash sends the key. */
+  ownerOf(store: string, key: ByteSpan): TaskOwner | undefined;
+  /** Reads every task's part of a store, as of its last commit. Undefined while a task is not running anywhere. */
+  lookUp(store: string, query: StoreQuery, askPeer?: AskPeer): Promise<StoreRow[] | undefined>;
+  /** Answers what another instance's `askPeer` was given. */
+  answer(request: unknown): StoreRow[] | null;
 }
 
-/** Runs a graph as a step of a pipeline, exactly once. */
+/** Runs a graph as a step of a pipeline, exactly once, and shares its tasks with the other instances that do. */
 export function createGraphStep(context: StepContext, graph: Graph): StoredStep {
   if (graph.nodes.length === 0) {
     throw new UsageError('EMPTY_GRAPH', {
@@ -43,6 +53,7 @@ class GraphStep implements StoredStep {
   /** In the order in which they were opened. */
   readonly #closers: (() => Promise<void>)[] = [];
   #resources: Resources | undefined;
+  #session: Session | undefined;
 
   constructor(context: StepContext, graph: Graph) {
     this.#context = context;
@@ -51,69 +62,94 @@ class GraphStep implements StoredStep {
 
   async start(): Promise<void> {
     const context = this.#context;
-    const { log, pipeline, name, instanceId } = context;
-    const groupId = groupIdOf(pipeline, name);
-    const producer = log.batchProducer({ ...PIPELINE_PRODUCER, transactionalId: groupId });
-    this.#closers.push(() => producer.close());
-    await producer.init();
-    const progress = await ProgressLog.open(context, producer);
-    const { stages, layout } = await prepareGraph(context, this.#graph, progress);
-    const { settings } = this.#graph;
-    const eagerProducer = settings.guarantee === 'atLeastOnce' ? await this.#openEagerProducer() : undefined;
-    const writers = await openWriters(stages, (topic) =>
-      Object.hasOwn(layout.internal, topic) ? producer : (eagerProducer ?? producer),
+    const { log, pipeline, name, instanceId, mode } = context;
+    await ensureTopics(context, [{ topic: progressTopic(pipeline, name), role: 'progress' }]);
+    const outline = outlineOf(context, await planGraph(context, this.#graph));
+    const wake = (): void => group.consumer.wake();
+    const stores = await StoreSet.open(context, outline.tasks, wake);
+    const group = new StepGroup(context, outline.stages.map(stageOutlineOf), outline.run.shape, () => stores.holdings);
+    const fencer = new Fencer(context);
+    this.#closers.push(
+      () => group.close(),
+      () => stores.close(),
+      async () => fencer.close(),
     );
-    const effects = new Effects(this.counters, await Rejects.open(context, producer, this.counters));
+    const hadOthers = await group.hasOthers();
+    group.join();
+    // The first instance need not wait for the group, which Apache Kafka keeps open for others for some seconds.
+    if (hadOthers) await group.admitted();
+    await fence(log, transactionalIdOf(pipeline, name, instanceId));
+    const progress = new OwnProgress(context, wake);
+    this.#closers.push(() => progress.close());
+    await fencer.during(progress.catchUp());
+    refuseOtherKind(context, progress.entries);
+    const prepared = await prepareGraph(context, this.#graph, outline, progress.entries, () => group.admitted());
+    const parts = { ...prepared, context, settings: this.#graph.settings, counters: this.counters };
 
-    producer.begin();
-    progress.put(LAYOUT_KEY, layout);
-    announceRun(progress, writers);
-    await producer.commit();
+    // A run lasts for as long as any instance is in it, so one that joins others has nothing to take back.
+    const isKnown = ([key, value]: [string, unknown]): boolean =>
+      JSON.stringify(progress.entries.get(key)) === JSON.stringify(value);
+    const isStored = Object.entries({ [RUN_KEY]: prepared.run, [LAYOUT_KEY]: prepared.layout }).every(isKnown);
+    const joinsRun = mode === 'follow' && isStored && hadOthers && group.placement?.shares.length !== 1;
+    await this.#openSession(parts, joinsRun ? undefined : progress.entries);
+    await fencer.during(progress.catchUp());
 
-    const consumer = log.batchConsumer({
-      groupId,
-      groupInstanceId: instanceId,
-      assignors: [taskAssignor],
-      ...FETCH_BYTES,
-    });
-    this.#closers.push(() => consumer.close({ leaveGroup: true }));
-    const upstream = await followUpstream(context, stages, consumer);
+    const inputs = outline.stages.flatMap((stage) => stage.inputs);
+    const ownTopics = inputs.filter(({ repartition }) => repartition).map(({ topic }) => topic);
+    const topics = inputs.map(({ topic }) => topic);
+    const upstream = await fencer.during(Upstream.open(context, topics, { ownTopics, onChange: wake }));
     this.#closers.push(() => upstream.close());
-    const stores = new StoreSet(context, effects.journal);
-    this.#closers.push(() => stores.close());
-    this.#resources = {
-      context,
-      settings,
-      stages,
-      layout,
-      producer,
-      eagerProducer,
-      consumer,
-      progress,
-      upstream,
-      effects,
-      stores,
-      writers,
-    };
+    this.#resources = { ...parts, group, fencer, progress, upstream, stores };
   }
 
-  async #openEagerProducer(): Promise<BatchProducer> {
-    const producer = this.#context.log.batchProducer({ ...PIPELINE_PRODUCER, lingerMs: 0 });
-    this.#closers.push(() => producer.close());
-    await producer.init();
-    return producer;
+  /** With the stored entries, it also announces a new run. */
+  async #openSession(
+    parts: Parameters<typeof Session.open>[0],
+    entries: ReadonlyMap<string, unknown> | undefined,
+  ): Promise<void> {
+    const taskCounts = new Map(parts.stages.map(({ name, taskCount }) => [name, taskCount]));
+    for (let attempt = 1; ; attempt++) {
+      const session = await Session.open(parts);
+      this.#session = session;
+      this.#closers.push(() => session.close());
+      if (!entries) return;
+      try {
+        for (const [key, value] of entries) {
+          const manifest = isManifestKey(key) ? (value as Manifest) : undefined;
+          if (manifest && manifest.task >= (taskCounts.get(manifest.stage) ?? 0)) session.putProgress(key, null);
+        }
+        session.announceRun();
+        return await session.commit();
+      } catch (error) {
+        // Until the group lists this instance, another may take it for one that has gone, and fence it.
+        if (!isSetback(error) || attempt === ANNOUNCE_ATTEMPTS) throw error;
+        await session.close();
+      }
+    }
   }
 
-  committedStores(name: string): readonly CommittedStore[] | undefined {
-    return this.#resources?.stores.restored(name);
+  owners(): TaskOwner[] {
+    return this.#resources ? ownersOf(this.#resources) : [];
+  }
+
+  ownerOf(store: string, key: ByteSpan): TaskOwner | undefined {
+    return this.#resources && ownerOf(this.#resources, store, key);
+  }
+
+  async lookUp(store: string, query: StoreQuery, askPeer?: AskPeer): Promise<StoreRow[] | undefined> {
+    return this.#resources && lookUp(this.#resources, store, query, askPeer);
+  }
+
+  answer(request: unknown): StoreRow[] | null {
+    return this.#resources ? answer(this.#resources, request) : null;
   }
 
   async run(signal: AbortSignal): Promise<void> {
     const resources = present(this.#resources, `start of ${this.#context.name}`);
-    const wake = (): void => resources.consumer.wake();
+    const wake = (): void => resources.group.consumer.wake();
     signal.addEventListener('abort', wake);
     try {
-      await new Runner(resources, signal).run();
+      await new Runner(resources, present(this.#session, 'a session'), signal).run();
     } finally {
       signal.removeEventListener('abort', wake);
     }
@@ -125,38 +161,4 @@ class GraphStep implements StoredStep {
       await close().catch((error: unknown) => failures.push(error));
     if (failures.length > 0) throw failures[0];
   }
-}
-
-async function openWriters(
-  stages: readonly StagePlan[],
-  producerOf: (topic: string) => BatchProducer,
-): Promise<Resources['writers']> {
-  const byStage = new Map<StagePlan, Map<string, TopicWriter>>();
-  for (const stage of stages) {
-    const writers = await Promise.all(outputsOf(stage).map((topic) => producerOf(topic).topic(topic)));
-    byStage.set(stage, new Map(writers.map((writer) => [writer.topic, writer])));
-  }
-  return byStage;
-}
-
-/** Takes back what an earlier run said of being loaded or finished. Its watermarks stay. */
-function announceRun(progress: ProgressLog, writers: Resources['writers']): void {
-  progress.retireManifests(new Map(Array.from(writers.keys(), ({ name, taskCount }) => [name, taskCount])));
-  for (const [{ name, taskCount }, topics] of writers) {
-    for (let task = 0; task < taskCount; task++) {
-      const manifest = { stage: name, task, taskCount, watermarkMs: NO_WATERMARK, loaded: false, finished: false };
-      progress.putManifest(manifest, topics.values());
-    }
-  }
-}
-
-function followUpstream(
-  context: StepContext,
-  stages: readonly StagePlan[],
-  consumer: BatchConsumer,
-): Promise<Upstream> {
-  const inputs = stages.flatMap((stage) => stage.inputs);
-  const ownTopics = inputs.filter(({ repartition }) => repartition).map(({ topic }) => topic);
-  const topics = inputs.map(({ topic }) => topic);
-  return Upstream.open(context, topics, { ownTopics, onChange: () => consumer.wake() });
 }

@@ -28,6 +28,12 @@ export interface InputWiring {
   readonly gate?: SchemaGate | undefined;
 }
 
+export function keepsOwnTime(plan: InputPlan, { writtenBy }: PartitionProgress, settings: GraphSettings): boolean {
+  // A source's watermark would count the records that lie too far ahead.
+  const doubtsSource = writtenBy === 'source' && settings.maxFutureMs !== undefined;
+  return writtenBy === 'outside' || plan.timestamp !== undefined || doubtsSource;
+}
+
 /** One partition that a task reads. It decodes one record ahead, so that the task can merge its inputs by time. */
 export class Input implements TopicPartition {
   readonly topic: string;
@@ -55,6 +61,7 @@ export class Input implements TopicPartition {
   #timed: boolean = true;
   #failure: { readonly error: unknown } | undefined;
   #paused: boolean = false;
+  #knownEnd: number;
   /** The bound on event times as of the last look at the wall clock. */
   #allowedUntilMs: number = NO_WATERMARK;
 
@@ -67,9 +74,8 @@ export class Input implements TopicPartition {
     this.partition = wiring.record.partition;
     this.position = position;
     this.highestMs = highestMs;
-    // A source's watermark would count the records that lie too far ahead.
-    const doubtsSource = progress.writtenBy === 'source' && wiring.settings.maxFutureMs !== undefined;
-    this.keepsOwnTime = progress.writtenBy === 'outside' || plan.timestamp !== undefined || doubtsSource;
+    this.#knownEnd = progress.bound;
+    this.keepsOwnTime = keepsOwnTime(plan, progress, wiring.settings);
     this.isOrigin = this.keepsOwnTime || progress.writtenBy === 'source';
     this.#limit = wiring.ends && progress.writtenBy === 'outside' ? progress.bound : Number.POSITIVE_INFINITY;
   }
@@ -81,8 +87,12 @@ export class Input implements TopicPartition {
 
   /** The log is known to hold records that this run must still process. */
   get unread(): boolean {
-    const { consumer, progress } = this.#wiring;
-    return this.position < Math.min(Math.max(consumer.endOffset(this) ?? 0, progress.bound), this.#limit);
+    return this.position < Math.min(Math.max(this.#wiring.consumer.endOffset(this) ?? 0, this.#knownEnd), this.#limit);
+  }
+
+  /** The partition reaches at least this far, whatever the last fetch said. */
+  noteEnd(offset: number): void {
+    this.#knownEnd = Math.max(this.#knownEnd, offset);
   }
 
   get awaitsFetch(): boolean {

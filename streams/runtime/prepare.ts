@@ -1,33 +1,50 @@
 import type { LogClient } from '../../core/client/log-client.ts';
 import { schemasOf } from '../../core/schema/registry/cache.ts';
 import { internalTopic } from '../../core/steps/names.ts';
-import type { ProgressLog } from '../../core/steps/progress-log.ts';
 import type { StepContext, TopicSettings } from '../../core/steps/step.ts';
 import { ensureTopics, type TopicRequest } from '../../core/steps/topics.ts';
 import type { Graph } from '../graph.ts';
 import { TOMBSTONE_RETENTION_MS } from '../stores/checkpoint.ts';
 import { type InternalTopicLayout, LAYOUT_KEY, LAYOUT_VERSION, type Layout, refuseConflict } from './layout.ts';
+import type { Outline } from './outline.ts';
 import { nodesOf, type StagePlan, storeOf } from './plan.ts';
 import { planStages } from './planner.ts';
 import { hasReadAnything } from './task-entry.ts';
 
-export interface PreparedGraph {
-  readonly stages: readonly StagePlan[];
+export interface PreparedGraph extends Outline {
   readonly layout: Layout;
 }
 
 type InternalTopic = TopicRequest & InternalTopicLayout;
 
-/** Plans the graph, refuses it if the stored state does not fit, and makes its topics. */
-export async function prepareGraph(context: StepContext, graph: Graph, progress: ProgressLog): Promise<PreparedGraph> {
-  const { log, pipeline, name } = context;
-  const sources = graph.nodes.flatMap((node): TopicRequest[] =>
+function sourcesOf(graph: Graph): TopicRequest[] {
+  return graph.nodes.flatMap((node): TopicRequest[] =>
     node.kind === 'source' ? [{ topic: node.topic, role: node.store ? 'table' : 'stream' }] : [],
   );
-  const stages = planStages(graph.nodes, {
-    partitionCounts: await ensureTopics(context, sources),
-    repartitionTopic: (repartition) => internalTopic(pipeline, name, repartition, 'repartition'),
+}
+
+/** Makes the inputs that are missing, since the plan depends on their partitions. */
+export async function planGraph(context: StepContext, graph: Graph): Promise<StagePlan[]> {
+  return planStages(graph.nodes, {
+    partitionCounts: await ensureTopics(context, sourcesOf(graph)),
+    repartitionTopic: (repartition) => internalTopic(context.pipeline, context.name, repartition, 'repartition'),
   });
+}
+
+/**
+ * Refuses the graph if the stored state does not fit, and makes its topics. `admitted` resolves once no other
+ * instance can be running another plan.
+ */
+export async function prepareGraph(
+  context: StepContext,
+  graph: Graph,
+  outline: Outline,
+  entries: ReadonlyMap<string, unknown>,
+  admitted: () => Promise<void>,
+): Promise<PreparedGraph> {
+  const { log, name } = context;
+  const { stages } = outline;
+  const sources = sourcesOf(graph);
   const internal = stages.flatMap((stage) => internalTopicsOf(context, stage));
   const describe = async (): Promise<Layout> => ({
     version: LAYOUT_VERSION,
@@ -37,9 +54,9 @@ export async function prepareGraph(context: StepContext, graph: Graph, progress:
     ),
     topicIds: await topicIdsOf(log, [...sources, ...internal]),
   });
-  const stored = progress.entries.get(LAYOUT_KEY) as Layout | undefined;
-  if (stored && hasReadAnything(progress.entries)) refuseConflict(name, stored, await describe());
-  else await dropMisfits(context, internal, Object.keys(stored?.internal ?? {}));
+  const stored = entries.get(LAYOUT_KEY) as Layout | undefined;
+  if (stored && hasReadAnything(entries)) refuseConflict(name, stored, await describe());
+  else await dropMisfits(context, internal, Object.keys(stored?.internal ?? {}), admitted);
   // The plan sets the partition counts of internal topics, since they must match those of the tasks.
   const topicSettings = (topic: string): TopicSettings => ({ config: context.topicSettings(topic)?.config });
   await ensureTopics({ log, topicSettings }, internal);
@@ -49,7 +66,7 @@ export async function prepareGraph(context: StepContext, graph: Graph, progress:
     await node.options.key.schemas?.register(schemasOf(context), `${node.topic}-key`);
     await node.options.value.schemas?.register(schemasOf(context), `${node.topic}-value`);
   }
-  return { stages, layout: await describe() };
+  return { ...outline, layout: await describe() };
 }
 
 /** Until the step has read anything its internal topics are empty, so any edit is allowed. */
@@ -57,12 +74,18 @@ async function dropMisfits(
   { log }: StepContext,
   wanted: readonly InternalTopic[],
   earlier: readonly string[],
+  admitted: () => Promise<void>,
 ): Promise<void> {
   const counts = new Map(wanted.map(({ topic, partitions }) => [topic, partitions]));
   const names = [...new Set([...counts.keys(), ...earlier])];
   const existing = names.length === 0 ? [] : await log.admin.describeTopics(names, { ifExists: true });
   const misfits = existing.filter(({ topic, partitions }) => counts.get(topic) !== partitions.length);
-  if (misfits.length > 0) await log.admin.deleteTopics(misfits.map(({ topic }) => topic));
+  if (misfits.length === 0) return;
+  await admitted();
+  // An instance that starts at the same moment may have replaced them by now.
+  const still = (await log.admin.describeTopics(names, { ifExists: true })).map(({ topicId }) => topicId);
+  const unchanged = misfits.filter(({ topicId }) => still.includes(topicId)).map(({ topic }) => topic);
+  await log.admin.deleteTopics(unchanged, { ifExists: true });
 }
 
 function internalTopicsOf({ pipeline, name: step }: StepContext, stage: StagePlan): InternalTopic[] {

@@ -1,12 +1,15 @@
 import { learnerOf } from '../../core/schema/formats/framing.ts';
 import { schemasOf } from '../../core/schema/registry/cache.ts';
 import { cannotReplay, cursorOf, type DeadLetter, Replay } from '../../core/steps/dead-letters.ts';
+import type { StepContext } from '../../core/steps/step.ts';
 import type { Input } from './input.ts';
-import { partitionKey, type Resources } from './open-stages.ts';
+import { partitionKey } from './resources.ts';
+import type { Session } from './session.ts';
 
 /** Gives each dead letter to the input that rejected it, which may be a repartition topic. None may hold a record that it has peeked at. */
 export async function replayDeadLetters(
-  { context, producer, effects }: Resources,
+  context: StepContext,
+  { producer, effects }: Session,
   inputs: ReadonlyMap<string, Input>,
   commit: () => Promise<void>,
 ): Promise<void> {

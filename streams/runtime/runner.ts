@@ -1,97 +1,118 @@
-import { BadRecordError, codeOf } from '../../core/common/errors.ts';
+import type { TopicPartition } from '../../core/client/batch-api.ts';
+import { isOutage, KafkaError } from '../../core/client/errors.ts';
+import { BadRecordError, messageOf } from '../../core/common/errors.ts';
 import { delay } from '../../core/platform/clock.ts';
+import { ErrorCode } from '../../core/protocol/error-codes.ts';
 import { COMMIT_INTERVAL_MS } from '../../core/steps/commit-pace.ts';
 import { POLL_TIMEOUT_MS } from '../../core/steps/progress-entries.ts';
 import { Committer } from './committer.ts';
-import type { Input } from './input.ts';
-import { InputTimes } from './input-times.ts';
-import { openStages, partitionKey, type Resources } from './open-stages.ts';
+import type { OwnedTask } from './owned-task.ts';
 import { replayDeadLetters } from './replay.ts';
-import type { Stage } from './stage.ts';
-import type { Task } from './task.ts';
-
-/** The group has moved on without this member, which will be given tasks again once it has rejoined. */
-const OUTDATED_MEMBER: ReadonlySet<string | undefined> = new Set([
-  'ILLEGAL_GENERATION',
-  'UNKNOWN_MEMBER_ID',
-  'REBALANCE_IN_PROGRESS',
-]);
+import { partitionKey, type Resources } from './resources.ts';
+import { Session } from './session.ts';
+import { isSetback } from './setbacks.ts';
+import { TaskSet } from './task-set.ts';
+import { Timeline } from './timeline.ts';
 
 /** How long the tasks may keep the thread before other steps and the producer's requests get a turn. */
 const SLICE_MS = 10;
+const SETBACK_PAUSE_MS = 50;
+const LONGEST_SETBACK_PAUSE_MS = 2000;
+/** Each is a whole retry timeout of the client. A run that ends gives up at this many in a row. */
+const OUTAGES_TO_GIVE_UP = 2;
 
-/** A step's loop: fetch, process, move time, commit. */
+/** A step's loop: take up tasks, fetch, process, move time, commit. */
 export class Runner {
   readonly #resources: Resources;
   readonly #signal: AbortSignal;
   readonly #committer: Committer;
-  #stages: readonly Stage[] = [];
-  #tasks: readonly Task[] = [];
-  #inputs: ReadonlyMap<string, Input> = new Map();
-  #times: InputTimes = new InputTimes([], undefined);
+  readonly #tasks: TaskSet;
+  /** Undefined from a setback until the group is known to have this member. */
+  #session: Session | undefined;
+  #timeline: Timeline;
   #turn: number = 0;
   /** When the open transaction got its first change. */
   #changedAtMs: number | undefined;
-  #progressIsStale: boolean = false;
+  /** What went wrong inside a poll, which must run to its end all the same. */
+  #interruption: { readonly error: unknown } | undefined;
+  /** Since the last commit. */
+  #setbacks: number = 0;
   #replays: boolean;
 
-  constructor(resources: Resources, signal: AbortSignal) {
+  constructor(resources: Resources, session: Session, signal: AbortSignal) {
     this.#resources = resources;
+    this.#session = session;
     this.#signal = signal;
     this.#replays = resources.context.replays ?? false;
     this.#committer = new Committer(resources);
+    this.#tasks = new TaskSet(resources);
+    this.#timeline = new Timeline(resources, []);
   }
 
   async run(): Promise<void> {
-    const { consumer, stores, stages } = this.#resources;
-    const topics = stages.flatMap(({ inputs }) => inputs.map(({ topic }) => topic));
-    consumer.subscribe(topics, {
-      onAssigned: () => this.#openTasks(),
-      onRevoked: () => this.#handOver(),
-      onLost: () => this.#abandon(),
-    });
+    const { group, stores } = this.#resources;
+    await group.handTo({ onRevoked: (partitions) => this.#handOver(partitions), onLost: () => this.#noteLoss() });
     try {
-      await this.#loop();
-    } catch (error) {
-      // The failure is what the caller must hear. If aborting fails too, the next start aborts for us.
-      await this.#committer.abort().catch(() => {});
-      this.#setStages([]);
-      throw error;
+      for (let hasEnded = false; !hasEnded; ) {
+        hasEnded = await this.#round().catch((error: unknown) => this.#recover(error));
+      }
+      await stores.save();
+      await this.#committer.trim();
+    } finally {
+      await this.#goBack();
     }
-    await stores.save();
-    await this.#committer.trim();
-    this.#setStages([]);
   }
 
-  async #loop(): Promise<void> {
-    const { context, upstream, stores, effects } = this.#resources;
+  /** Returns whether the run is over. */
+  async #round(): Promise<boolean> {
+    const { context, group, upstream, progress, stores } = this.#resources;
     const { clock } = context.log;
-    while (!this.#signal.aborted) {
-      upstream.check();
-      if (this.#replays && this.#stages.length > 0) {
-        this.#replays = false;
-        await replayDeadLetters(this.#resources, this.#inputs, () => this.#committer.commit(this.#stages));
-      }
-      const busy = await this.#work();
-      if (this.#committer.hasChanges(this.#stages)) this.#changedAtMs ??= clock.monotonicMs();
-      const leftMs = (this.#changedAtMs ?? Number.POSITIVE_INFINITY) + COMMIT_INTERVAL_MS - clock.monotonicMs();
-      const due = this.#changedAtMs !== undefined && (effects.full || leftMs <= 0 || (!busy && !this.#awaitsFetch()));
-      if (due) await this.#commit();
-      if (this.#finished() && this.#changedAtMs === undefined) return;
-      await stores.saveIfDue();
-      await this.#committer.trimIfDue();
-      await delay(clock, 0);
-      if (!busy) await this.#fetch(due ? POLL_TIMEOUT_MS : Math.min(leftMs, POLL_TIMEOUT_MS));
+    if (this.#interruption) throw this.#interruption.error;
+    for (const part of [group, upstream, progress]) part.check();
+    if (this.#signal.aborted) {
+      // A join that is under way may end the generation, and what is in hand would then be done again.
+      if (group.consumer.isJoining && this.#changedAtMs !== undefined) await this.#fetch(POLL_TIMEOUT_MS);
+      await this.#commit();
+      return true;
     }
-    await this.#commit();
+    // A new producer fences whoever else has this instance's id, which only the group's member may do.
+    if (!this.#session && (await group.isMember())) this.#session = await Session.open(this.#resources);
+    const session = this.#session;
+    if (session) await this.#tasks.update(session);
+    if (session && this.#replays) await this.#replay(session);
+    const busy = session !== undefined && !this.#replays && (await this.#work(session));
+    if (session && this.#committer.hasChanges(session, this.#tasks.running)) this.#changedAtMs ??= clock.monotonicMs();
+    // A commit that crossed the change of generation would be refused, and cost the tasks that stay their work.
+    const mayCommit = this.#changedAtMs !== undefined && !group.consumer.isJoining;
+    const leftMs = mayCommit ? (this.#changedAtMs ?? 0) + COMMIT_INTERVAL_MS - clock.monotonicMs() : POLL_TIMEOUT_MS;
+    const due = mayCommit && (session?.effects.full || leftMs <= 0 || (!busy && !this.#awaitsFetch()));
+    if (due) await this.#commit();
+    if (context.mode !== 'follow' && this.#changedAtMs === undefined && this.#tasks.haveAllFinished) return true;
+    await stores.saveIfDue();
+    await this.#committer.trimIfDue();
+    await delay(clock, 0);
+    if (!busy || session?.effects.full) await this.#fetch(due ? POLL_TIMEOUT_MS : leftMs);
+    return false;
+  }
+
+  /** Dead letters can be of any partition, so the group gives this instance every task until they are through. */
+  async #replay(session: Session): Promise<void> {
+    const { context, group, tasks } = this.#resources;
+    if (this.#tasks.running.length < tasks.length || group.consumer.isJoining) return;
+    await replayDeadLetters(context, session, this.#tasks.inputs, () => this.#commit());
+    this.#replays = false;
+    if (context.mode === 'follow') group.shareAgain();
   }
 
   /** Returns whether there is more to do with what has been fetched. */
-  async #work(): Promise<boolean> {
+  async #work(session: Session): Promise<boolean> {
+    if (this.#timeline.tasks !== this.#tasks.running) {
+      this.#timeline.stop();
+      this.#timeline = new Timeline(this.#resources, this.#tasks.running);
+    }
     try {
-      const busy = this.#takeTurns();
-      this.#times.move(this.#resources.context.log.clock.monotonicMs());
-      return !this.#stages.every((stage) => stage.advanceTime()) || busy;
+      const busy = this.#takeTurns(session);
+      return !this.#timeline.advance() || busy;
     } catch (error) {
       // The bad record has been undone, so all before it can be delivered.
       if (error instanceof BadRecordError) await this.#commit();
@@ -99,14 +120,13 @@ export class Runner {
     }
   }
 
-  #takeTurns(): boolean {
-    const { context, effects } = this.#resources;
-    const { clock } = context.log;
+  #takeTurns({ effects }: Session): boolean {
+    const { clock } = this.#resources.context.log;
     const untilMs = clock.monotonicMs() + SLICE_MS;
-    const tasks = this.#tasks;
+    const tasks = this.#tasks.running;
     for (let idle = 0; idle < tasks.length; ) {
       this.#turn = (this.#turn + 1) % tasks.length;
-      const worked = (tasks[this.#turn] as Task).work();
+      const worked = (tasks[this.#turn] as OwnedTask).task.work();
       idle = worked ? 0 : idle + 1;
       if (effects.full || (worked && clock.monotonicMs() >= untilMs)) return true;
     }
@@ -114,75 +134,67 @@ export class Runner {
   }
 
   #awaitsFetch(): boolean {
-    return [...this.#inputs.values()].some((input) => input.awaitsFetch);
-  }
-
-  #finished(): boolean {
-    return this.#stages.length > 0 && this.#stages.every(({ finished }) => finished);
+    return [...this.#tasks.inputs.values()].some((input) => input.awaitsFetch);
   }
 
   async #fetch(timeoutMs: number): Promise<void> {
-    for (const input of this.#inputs.values()) input.pushBack();
-    const { consumer, context } = this.#resources;
-    const timerMs =
-      Math.min(
-        ...this.#stages.flatMap(({ finished, tasks }) => (finished ? [] : tasks.map(({ wakeAtMs }) => wakeAtMs))),
-      ) - context.log.clock.nowMs();
-    const cursors = await consumer.poll(Math.max(Math.min(timeoutMs, timerMs, this.#times.idleStepMs), 0));
-    for (const cursor of cursors) this.#inputs.get(partitionKey(cursor))?.add(cursor);
+    const { group, context } = this.#resources;
+    for (const input of this.#tasks.inputs.values()) input.pushBack();
+    const works = !this.#replays && !this.#session?.effects.full;
+    const wakeTimes = this.#tasks.running.flatMap(({ finished, task }) => (works && !finished ? task.wakeAtMs : []));
+    const timerMs = Math.min(...wakeTimes) - context.log.clock.nowMs();
+    const cursors = await group.consumer.poll(Math.max(Math.min(timeoutMs, timerMs, this.#timeline.idleStepMs), 0));
+    if (cursors.some(({ isEmpty }) => isEmpty === false)) context.meter?.took();
+    for (const cursor of cursors) this.#tasks.inputs.get(partitionKey(cursor))?.add(cursor);
   }
 
   async #commit(): Promise<void> {
+    if (!this.#session || this.#interruption) return;
+    await this.#committer.commit(this.#session, this.#tasks.running);
+    this.#changedAtMs = undefined;
+    this.#setbacks = 0;
+  }
+
+  async #handOver(partitions: readonly TopicPartition[]): Promise<void> {
     try {
-      await this.#committer.commit(this.#stages);
-      this.#changedAtMs = undefined;
+      await this.#commit();
+      this.#tasks.suspend(partitions);
     } catch (error) {
-      if (!OUTDATED_MEMBER.has(codeOf(error))) throw error;
-      await this.#abandon();
+      this.#interrupt(error);
     }
   }
 
-  async #openTasks(): Promise<void> {
-    const { progress, stores, consumer } = this.#resources;
-    await this.#handOver();
-    if (this.#progressIsStale) await progress.reload();
-    const stages = await openStages(this.#resources);
-    await stores.restore(this.#signal);
-    this.#progressIsStale = true;
-    // Stores that are half restored must not be worked on.
-    if (!this.#signal.aborted) this.#setStages(stages);
-    // A task can have windows to close, or be finished, with no record to fetch.
-    consumer.wake();
+  #noteLoss(): void {
+    const message = 'Its group has gone on without this instance.';
+    if (this.#session) this.#interrupt(new KafkaError(ErrorCode.UnknownMemberId, { message }));
   }
 
-  async #handOver(): Promise<void> {
-    if (this.#stages.length === 0) return;
-    const { stores } = this.#resources;
-    await this.#commit();
-    await stores.save();
-    this.#setStages([]);
-    await stores.close();
+  #interrupt(error: unknown): void {
+    this.#interruption ??= { error };
+    this.#tasks.suspend();
+    this.#resources.group.consumer.wake();
   }
 
-  async #abandon(): Promise<void> {
-    if (this.#stages.length === 0) return;
-    const { log, name } = this.#resources.context;
-    log.logger.warn(`${name} lost its place in its group, and goes back to its last commit.`, { step: name });
-    this.#setStages([]);
-    await this.#committer.abort();
-    await this.#resources.stores.close();
+  /** Returns whether the run is over. */
+  async #recover(error: unknown): Promise<boolean> {
+    const { log, name, mode } = this.#resources.context;
+    this.#setbacks++;
+    const givesUp = mode !== 'follow' && isOutage(error) && this.#setbacks >= OUTAGES_TO_GIVE_UP;
+    if (givesUp || !isSetback(error)) throw error;
+    log.logger.warn(`${name} goes back to its last commit: ${messageOf(error)}`, { step: name });
+    await this.#goBack();
+    await delay(log.clock, Math.min(SETBACK_PAUSE_MS * this.#setbacks ** 2, LONGEST_SETBACK_PAUSE_MS), this.#signal);
+    return this.#signal.aborted;
   }
 
-  #setStages(stages: readonly Stage[]): void {
-    const { settings, context } = this.#resources;
-    for (const task of this.#tasks) task.stop();
-    this.#stages = stages;
-    this.#tasks = stages.flatMap(({ tasks }) => tasks);
-    this.#inputs = new Map(this.#tasks.flatMap(({ inputs }) => inputs.map((input) => [partitionKey(input), input])));
-    this.#times = new InputTimes(
-      [...this.#inputs.values()],
-      context.mode === 'follow' ? settings.idleTimeoutMs : undefined,
-    );
+  async #goBack(): Promise<void> {
+    const session = this.#session;
+    this.#session = undefined;
+    this.#interruption = undefined;
     this.#changedAtMs = undefined;
+    this.#tasks.suspend();
+    this.#timeline.stop();
+    this.#committer.forgetUncommitted();
+    await session?.close();
   }
 }

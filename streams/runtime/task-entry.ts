@@ -8,6 +8,8 @@ export interface InputEntry {
   /** As in the consumer group, whose offsets expire while a pipeline is stopped. */
   readonly offset: number;
   readonly highestMs: number;
+  /** The task reads no more of it in the run in which this was written. */
+  readonly hasEnded: boolean;
 }
 
 export interface TaskEntry {
@@ -19,6 +21,14 @@ export interface TaskEntry {
 
 export function taskKey(stage: string, partition: number): string {
   return `${KEY_PREFIX}${stage}/${partition}`;
+}
+
+export function savedInput(
+  entry: TaskEntry | undefined,
+  topic: string,
+  topicIds: Readonly<Record<string, string>>,
+): InputEntry | undefined {
+  return entry?.inputs.find((input) => input.topic === topic && input.topicId === topicIds[topic]);
 }
 
 export function hasReadAnything(entries: ReadonlyMap<string, unknown>): boolean {

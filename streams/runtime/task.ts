@@ -68,11 +68,12 @@ export class Task {
 
   entry(topicIds: Readonly<Record<string, string>>): TaskEntry {
     return {
-      inputs: this.inputs.map(({ topic, position, highestMs }) => ({
+      inputs: this.inputs.map(({ topic, position, highestMs, progress }) => ({
         topic,
         topicId: topicIds[topic] ?? '',
         offset: position,
         highestMs,
+        hasEnded: progress.finished,
       })),
       windows: this.#wiring.timed.map(({ site, closedBeforeMs }) => ({ store: site.name, closedBeforeMs })),
       pastBarrier: this.#pastBarrier,

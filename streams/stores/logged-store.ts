@@ -27,10 +27,10 @@ const valueScratch: ByteWriter = new ByteWriter();
  * locally. The local store therefore never holds anything that the changelog does not.
  */
 export class LoggedStore {
-  readonly changelog: PartitionWriter;
   readonly #topicId: string;
   readonly #local: Store;
-  readonly #journal: Journal;
+  #changelog: PartitionWriter;
+  #journal: Journal;
   readonly #uncommitted: Overlay = new Map();
   readonly #unsaved: Overlay = new Map();
   /** The keys that have a value in either overlay, and some others. Only stores that are read by range pay for it. */
@@ -41,9 +41,24 @@ export class LoggedStore {
 
   constructor(local: Store, changelog: PartitionWriter, topicId: string, journal: Journal) {
     this.#local = local;
-    this.changelog = changelog;
+    this.#changelog = changelog;
     this.#topicId = topicId;
     this.#journal = journal;
+  }
+
+  get changelog(): PartitionWriter {
+    return this.#changelog;
+  }
+
+  /** The store outlives the producers that write its changelog. */
+  attach(changelog: PartitionWriter, journal: Journal): void {
+    this.#changelog = changelog;
+    this.#journal = journal;
+  }
+
+  dropUncommitted(): void {
+    this.#uncommitted.clear();
+    this.#sortedKeys = undefined;
   }
 
   /** The changelog beyond the checkpoint: what a crash would replay, and no less than is held in memory. */

@@ -4,6 +4,7 @@ import type { ErrorPolicy, StepCounters } from '../../core/steps/step.ts';
 import { compileJob, type Job } from '../dsl/job.ts';
 import { type LookUps, lookUpsOf } from '../dsl/look-ups.ts';
 import { decodeRecord, encodeRecord, type InputRecord, type OutputRecord, serdesOf } from '../dsl/records.ts';
+import { selectRows } from '../stores/queries.ts';
 import { GraphDriver } from './graph-driver.ts';
 
 export interface TestJobOptions {
@@ -61,7 +62,8 @@ export function testJob<Tables>(job: Job<Tables>, options: TestJobOptions = {}):
       const serdes = serdesOf(draft.outputs, topic, 'write');
       return driver.read(topic).map((record) => decodeRecord(serdes, record));
     },
-    tables: lookUpsOf(tables, async (name, read) => read(driver.committedStores(name))),
+    tables: lookUpsOf(tables, async (name, query) =>
+ driver.committedStores(name).flatMap((store) => selectRows(store, query))),
     counters: driver.counters,
     rejected: driver.rejected,
   };

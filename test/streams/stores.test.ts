@@ -35,10 +35,13 @@ async function stored() {
   /** Drops what is not saved, as a crash does. */
   const restart = async () => {
     await stores?.close();
-    const set = new StoreSet(context, new Journal());
+    const tasks = [{ id: 'task', changelogs: new Map([['store', changelog]]) }];
+    const set = await StoreSet.open(context, tasks, () => stores?.replay());
     stores = set;
-    const store = await set.open('store', changelog, 'id');
-    await set.restore(new AbortController().signal);
+    await set.hold(tasks, { changes: 'id' }, () => changelog);
+    set.replay();
+    await vi.waitUntil(() => set.hasReached('task', () => changelog.endOffset), 60_000);
+    const store = set.activate('task', () => changelog, new Journal()).get('store')!;
     const commit = async (value: string) => {
       producer.begin();
       store.put('key', value);

@@ -46,6 +46,10 @@ export class FetchedRecords extends RecordReader implements RecordCursor {
     this.#sortOut(aborted.toSorted((left, right) => right.firstOffset - left.firstOffset));
   }
 
+  get isEmpty(): boolean {
+    return this.#kept.length === 0;
+  }
+
   override next(): boolean {
     for (;;) {
       while (super.next()) if (this.offset >= this.fromOffset) return true;
