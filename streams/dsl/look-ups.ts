@@ -73,7 +73,10 @@ function tableLookUp(name: string, layout: StoredAs['layout'], reader: StoreRead
       return rows
         .sort(([first], [second]) => (first < second ? -1 : 1))
         .slice(0, limit)
-        .map(([storeKey, stored]) => ({ key: unpack(storedKey(), storeKey.slice(prefix.length)), value: read(stored) }));
+        .map(([storeKey, stored]) => ({
+          key: unpack(storedKey(), storeKey.slice(prefix.length)),
+          value: read(stored),
+        }));
     },
   };
 }

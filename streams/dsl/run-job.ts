@@ -7,7 +7,12 @@ import { type Duration, parseDuration } from '../../core/common/duration.ts';
 import { MillraceError } from '../../core/common/errors.ts';
 import { delay } from '../../core/platform/clock.ts';
 import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
-import { DEFAULT_SESSION_TIMEOUT_MS, type RunMode, type StepContext, type StepCounters } from '../../core/steps/step.ts';
+import {
+  DEFAULT_SESSION_TIMEOUT_MS,
+  type RunMode,
+  type StepContext,
+  type StepCounters,
+} from '../../core/steps/step.ts';
 import type { AskPeer } from '../runtime/look-up-routes.ts';
 import { compileJob, type Job } from './job.ts';
 import { type LookUps, lookUpsOf, type StoreReader } from './look-ups.ts';

@@ -63,7 +63,8 @@ export function testJob<Tables>(job: Job<Tables>, options: TestJobOptions = {}):
       return driver.read(topic).map((record) => decodeRecord(serdes, record));
     },
     tables: lookUpsOf(tables, async (name, query) =>
- driver.committedStores(name).flatMap((store) => selectRows(store, query))),
+      driver.committedStores(name).flatMap((store) => selectRows(store, query)),
+    ),
     counters: driver.counters,
     rejected: driver.rejected,
   };
