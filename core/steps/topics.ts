@@ -3,7 +3,7 @@ import type { IsolationLevel } from '../client/api.ts';
 import type { PartitionOffset, TopicPartition } from '../client/batch-api.ts';
 import type { LogClient } from '../client/log-client.ts';
 import { codeOf, UsageError } from '../common/errors.ts';
-import type { StepContext } from './step.ts';
+import type { StepContext, TopicSettings } from './step.ts';
 
 export const MAX_RECORD_BYTES: number = 32 * 1024 * 1024;
 
@@ -21,6 +21,13 @@ const SEVEN_DAYS_MS = 7 * 24 * 3600 * 1000;
 /** Millrace's own setting, by which back-dated records are not swept at once. */
 const WAITS_FOR_APPEND = 'retention.waits.for.append';
 
+/**
+ * Apache Kafka lacks that setting, and ages a segment by its newest timestamp. A commit marker has the broker's time,
+ * so it keeps its segment young. But Kafka would start a new segment for the marker, as it lies more than `segment.ms`
+ * after the records. So segments end by size only, and are small, since retention removes whole ones.
+ */
+const KEEPS_MARKERS_WITH_RECORDS = { 'segment.ms': '9223372036854775807', 'segment.bytes': 128 * MEBIBYTE };
+
 /** Only closed segments are compacted or trimmed, so the topics that a restart reads have small ones. */
 const ROLE_CONFIG: Readonly<Record<TopicRole, Readonly<Record<string, string | number>>>> = {
   stream: { 'cleanup.policy': 'delete', 'retention.ms': SEVEN_DAYS_MS, [WAITS_FOR_APPEND]: 'true' },
@@ -36,10 +43,11 @@ const ROLE_CONFIG: Readonly<Record<TopicRole, Readonly<Record<string, string | n
   deadLetter: { 'cleanup.policy': 'delete', 'retention.ms': -1 },
 };
 
-/** The record's timestamp is its event time, so no broker default may replace it, or refuse it for lying ahead. */
+/** The record's timestamp is its event time, so no broker default may replace it, or refuse it for lying far off. */
 const SHARED_CONFIG = {
   'max.message.bytes': MAX_RECORD_BYTES + MEBIBYTE,
   'message.timestamp.type': 'CreateTime',
+  'message.timestamp.before.max.ms': '9223372036854775807',
   'message.timestamp.after.max.ms': '9223372036854775807',
 };
 
@@ -58,27 +66,40 @@ export async function ensureTopics(
     if (count === undefined) {
       const merged = { ...SHARED_CONFIG, ...ROLE_CONFIG[role], ...config, ...settings?.config };
       missing.set(topic, { topic, partitions: settings?.partitions ?? partitions ?? 1, config: merged });
-    } else if (settings?.partitions !== undefined && settings.partitions !== count) {
-      throw new UsageError('PARTITIONS_CHANGED', {
-        message: `The topic ${topic} has a partition count of ${count}, but the pipeline asks for ${settings.partitions}.`,
-        hint: 'Keys would move between partitions. Put the count back, or run `millrace reset` on the step that writes it.',
-      });
-    } else if (settings?.config) {
-      await log.admin.alterConfigs({ topic }, { set: settings.config });
+    } else {
+      refuseOtherCount(topic, count, settings);
+      if (settings?.config) await log.admin.alterConfigs({ topic }, { set: settings.config });
     }
   }
   if (missing.size === 0) return existing;
   await createTopics(log, [...missing.values()]);
-  return partitionCounts(log, names);
+  // Another instance may have made a topic first, and in its own way.
+  const made = await log.admin.describeTopics([...missing.keys()]);
+  for (const { topic, partitions } of made) {
+    refuseOtherCount(topic, partitions.length, context.topicSettings(topic));
+    existing.set(topic, partitions.length);
+  }
+  return existing;
 }
 
+function refuseOtherCount(topic: string, count: number, settings: TopicSettings | undefined): void {
+  if (settings?.partitions === undefined || settings.partitions === count) return;
+  throw new UsageError('PARTITIONS_CHANGED', {
+    message: `The topic ${topic} has a partition count of ${count}, but the pipeline asks for ${settings.partitions}.`,
+    hint: 'Keys would move between partitions. Put the count back, or run `millrace reset` on the step that writes it.',
+  });
+}
+
+/** They get the broker's default replication factor. */
 async function createTopics(log: LogClient, topics: readonly NewTopic[]): Promise<void> {
   try {
     await log.admin.createTopics(topics, { ifNotExists: true });
   } catch (error) {
     if (codeOf(error) !== 'INVALID_CONFIG') throw error;
-    // Apache Kafka refuses the setting that it does not know.
-    const plain = topics.map(({ config: { [WAITS_FOR_APPEND]: _, ...config } = {}, ...rest }) => ({ ...rest, config }));
+    const plain = topics.map(({ config: { [WAITS_FOR_APPEND]: waits, ...config } = {}, ...rest }) => ({
+      ...rest,
+      config: waits === 'true' ? { ...KEEPS_MARKERS_WITH_RECORDS, ...config } : config,
+    }));
     await log.admin.createTopics(plain, { ifNotExists: true });
   }
 }

@@ -65,8 +65,8 @@ export type Build = (graph: Graph) => void;
 const encode = (data: unknown) =>
   data === null || data === undefined ? null : spanOf(Buffer.isBuffer(data) ? data : JSON.stringify(data));
 
-export async function harness(topics: Record<string, number>, logger?: Logger) {
-  const log = await openLogClient({ logger });
+export async function harness(topics: Record<string, number>, logger?: Logger, properties?: Record<string, number>) {
+  const log = await openLogClient({ logger, properties });
   const folder = temporaryFolder();
   const cleanUps: (() => Promise<unknown>)[] = [];
   onTestFinished(async () => {

@@ -1,6 +1,7 @@
 import { UsageError } from '../../common/errors.ts';
-import type { RecordCursor, TopicPartition } from '../batch-api.ts';
+import type { TopicPartition } from '../batch-api.ts';
 import { partitionName } from '../partitions.ts';
+import type { FetchedRecords } from './fetched-records.ts';
 
 export class PartitionState implements TopicPartition {
   readonly topic: string;
@@ -12,13 +13,17 @@ export class PartitionState implements TopicPartition {
   endOffset: number | undefined;
   paused: boolean = false;
   /** Fetched from `position`, and not handed out yet. */
-  ready: RecordCursor | undefined;
+  ready: FetchedRecords | undefined;
   /** Thrown by every poll until the partition is moved or paused. */
   error: unknown;
   /** Rises with each move, so that an answer asked for before it is dropped. */
   version: number = 0;
   /** That of the topic in which the position counts. */
   topicId: string | undefined;
+  /** The leader epoch of the last batch before `position`; -1 until one has been read. */
+  recordEpoch: number = -1;
+  /** The leader epoch in which `position` is known to follow that batch. */
+  checkedEpoch: number = -1;
 
   constructor({ topic, partition }: TopicPartition) {
     this.topic = topic;
@@ -30,6 +35,7 @@ export class PartitionState implements TopicPartition {
     this.ready = undefined;
     this.error = undefined;
     this.topicId = undefined;
+    this.recordEpoch = -1;
     this.version++;
   }
 }

@@ -217,6 +217,7 @@ export class FetchingConsumer implements BatchConsumer {
       if (!state.ready || state.paused) continue;
       cursors.push(state.ready);
       state.position = state.ready.nextOffset;
+      state.recordEpoch = state.ready.leaderEpoch;
       state.ready = undefined;
     }
     if (failed && cursors.length === 0) throw failed.error;

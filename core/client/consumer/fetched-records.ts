@@ -29,6 +29,8 @@ export class FetchedRecords extends RecordReader implements RecordCursor {
   readonly partition: number;
   readonly sizeBytes: number;
   nextOffset: number;
+  /** Of the last batch. */
+  leaderEpoch: number = -1;
   usesZstd: boolean = false;
   readonly #batches: Buffer;
   readonly fromOffset: number;
@@ -89,6 +91,7 @@ export class FetchedRecords extends RecordReader implements RecordCursor {
         this.#kept.push({ start, header });
         this.usesZstd ||= (header.attributes & BatchFlag.codecMask) === Codec.zstd;
       }
+      this.leaderEpoch = header.leaderEpoch;
       this.nextOffset = Math.max(this.nextOffset, lastOffset + 1);
     }
   }

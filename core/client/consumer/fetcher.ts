@@ -10,6 +10,7 @@ import { check, isRetriable, KafkaError } from '../errors.ts';
 import { byTopic, flatten, groupBy, partitionName } from '../partitions.ts';
 import type { Assignment, PartitionState } from './assignment.ts';
 import { FetchedRecords } from './fetched-records.ts';
+import { validatePositions } from './leader-change.ts';
 import type { ConsumerSettings } from './settings.ts';
 
 const LONG_POLL_MS = 500;
@@ -74,14 +75,40 @@ export class Fetcher {
       const flight = this.#flights.get(leader);
       if (leader < 0)
         void this.#rest(leader, states, `${partitionName(present(states[0], 'a partition'))} has no leader.`);
-      else if (!flight) void this.#fetch(leader, states);
-      else if (flight.waits && states.some((state) => flight.asked.get(state) !== state.version)) {
+      else if (!flight) {
+        const unchecked = states.filter((state) => this.#hasNewLeader(state));
+        void (unchecked.length > 0 ? this.#validate(leader, unchecked) : this.#fetch(leader, states));
+      } else if (flight.waits && states.some((state) => flight.asked.get(state) !== state.version)) {
         flight.interrupt ??= cluster.settings.clock.setTimer(INTERRUPT_AFTER_MS, () => {
           flight.interrupted = true;
           flight.connection.close('other partitions are wanted');
         });
       }
     }
+  }
+
+  #leaderEpochOf({ topic, partition }: PartitionState): number {
+    return this.#router.cluster.topics.get(topic)?.leaderEpochs[partition] ?? -1;
+  }
+
+  /** A topic that was made anew has other epochs, and its fetch tells. */
+  #hasNewLeader(state: PartitionState): boolean {
+    const isSameTopic = state.topicId === this.#router.cluster.topics.get(state.topic)?.topicId;
+    return state.recordEpoch >= 0 && isSameTopic && this.#leaderEpochOf(state) > state.checkedEpoch;
+  }
+
+  async #validate(leader: number, states: readonly PartitionState[]): Promise<void> {
+    const connection = this.#router.broker(leader);
+    this.#flights.set(leader, { connection, asked: new Map(), waits: false });
+    try {
+      const epochs = new Map(states.map((state) => [state, this.#leaderEpochOf(state)]));
+      await validatePositions(connection, epochs, this.#host.settings);
+    } catch (error) {
+      if (isRetriable(error)) void this.#rest(leader, states, messageOf(error));
+      else for (const state of states) state.error ??= error;
+    }
+    this.#flights.delete(leader);
+    this.#host.onChange(false);
   }
 
   async #fetch(leader: number, wanted: readonly PartitionState[]): Promise<void> {
@@ -92,12 +119,19 @@ export class Fetcher {
     const waits = states.every((state) => state.endOffset !== undefined);
     const connection = this.#router.broker(leader);
     const flight: Flight = { connection, asked: new Map(states.map((state) => [state, state.version])), waits };
+    for (const state of states) if (state.recordEpoch < 0) state.checkedEpoch = this.#leaderEpochOf(state);
     const request = {
       maxWaitMs: waits ? LONG_POLL_MS : 0,
       minBytes: 1,
       maxBytes: maxFetchBytes,
       isolationLevel: Isolation[isolationLevel],
-      topics: byTopic(states, ({ partition, position }) => ({ partition, offset: position ?? 0, maxBytes })),
+      topics: byTopic(states, (state) => ({
+        partition: state.partition,
+        // With it, a leader of any other epoch refuses, so that no change of leader goes unnoticed.
+        currentLeaderEpoch: this.#leaderEpochOf(state),
+        offset: state.position ?? 0,
+        maxBytes,
+      })),
     };
     this.#flights.set(leader, flight);
     try {
