@@ -5,23 +5,17 @@ import { type Clock, systemClock, type Timer } from '../platform/clock.ts';
 import { type Disk, systemDisk } from '../platform/disk.ts';
 import { type Network, systemNetwork } from '../platform/network.ts';
 import { type Random, systemRandom } from '../platform/random.ts';
-import { OFFSETS_TOPIC, TRANSACTIONS_TOPIC } from '../protocol/messages/internal-topics.ts';
-import type { Dispatcher } from '../protocol/transport.ts';
-import type { Store } from '../storage/api.ts';
-import { openStore } from '../storage/store.ts';
+import { IN_PROCESS_HOST, inProcessTransport } from '../protocol/in-process-transport.ts';
+import type { Dispatcher, Transport } from '../protocol/transport.ts';
 import type { BrokerParts } from './apis/handler.ts';
+import { assemble, startAlone, tidy } from './assemble.ts';
+import type { SharedStore } from './cluster/shared-store.ts';
 import { BrokerConfig, type Properties } from './config/broker-config.ts';
-import { CoordinatorLog } from './coordinator-log.ts';
 import { BrokerDispatcher } from './dispatcher.ts';
-import { GroupCoordinator } from './groups/coordinator.ts';
-import { DynamicConfig } from './metadata/dynamic-config.ts';
-import { FileMetadata } from './metadata/file-metadata.ts';
-import { ProducerIds } from './metadata/producer-ids.ts';
-import { Topics } from './metadata/topics.ts';
+import { type Foundation, openFoundation } from './foundation.ts';
 import { BrokerServer, type ListeningAddress } from './network/server.ts';
-import { openSecurity } from './security/security.ts';
-import { TransactionCoordinator } from './transactions/coordinator.ts';
-import { writeMarker } from './transactions/markers.ts';
+import { Replication } from './replication/replication.ts';
+import { type BrokerStatistics, statisticsOf } from './statistics.ts';
 
 export interface BrokerOptions {
   /** The data folder. It is made if need be, and locked until `close`. */
@@ -32,88 +26,58 @@ export interface BrokerOptions {
   readonly random?: Random;
   readonly disk?: Disk;
   readonly network?: Network;
+  /** Stands in for etcd, and so makes this a broker of a cluster. The broker closes it. */
+  readonly sharedStore?: SharedStore;
 }
 
 export interface Broker {
-  /** For the in-process transport. */
+  readonly nodeId: number;
+  readonly isClustered: boolean;
   readonly dispatcher: Dispatcher;
-  /** Opens the ports that `listeners` names. */
+  /** For clients in this process. It reaches this broker with no socket, and the others as this broker does. */
+  readonly transport: Transport;
+  /** Opens the ports that `listeners` names. A broker of a cluster joins it now, and serves nothing before. */
   listen(): Promise<ListeningAddress[]>;
   /** One round of retention, compaction and expiry, as a timer also runs it. */
   maintain(): Promise<void>;
+  statistics(): BrokerStatistics;
   close(): Promise<void>;
 }
 
-type Basics = Pick<BrokerParts, 'folder' | 'config' | 'clock' | 'random' | 'logger'>;
-
-/** A disk that is still full must not keep the broker from starting, or from serving what it has. */
-function tidy(topics: Topics, logger: Logger): Promise<void> {
-  return topics.tidy().catch((error: unknown) => {
-    logger.warn(`What is left of deleted topics cannot be removed yet: ${describeError(error)}`);
-  });
-}
-
-async function recover(basics: Basics, store: Store, metadata: FileMetadata): Promise<BrokerParts> {
-  const { config } = basics;
-  const dynamicConfig = await DynamicConfig.open(metadata, config);
-  const topics = await Topics.open({ ...basics, store, metadata });
-  dynamicConfig.onChanged = (): void => topics.reconfigure();
-  const producerIds = new ProducerIds(metadata);
-  const [offsetsLog, transactionsLog] = await Promise.all([
-    CoordinatorLog.open(topics, OFFSETS_TOPIC, config.number('offsets.topic.num.partitions')),
-    CoordinatorLog.open(topics, TRANSACTIONS_TOPIC, config.number('transaction.state.log.num.partitions')),
-  ]);
-  const groups = new GroupCoordinator({ ...basics, log: offsetsLog });
-  const transactions = new TransactionCoordinator({
-    ...basics,
-    log: transactionsLog,
-    producerIds,
-    async writeMarker(topic, partition, marker): Promise<void> {
-      const log = topics.findLog(topic, partition);
-      if (log) await writeMarker(log, marker, groups.offsets);
-    },
-  });
-  topics.onDeleted = (): Promise<void> => groups.forgetTopics((topic) => !topics.get(topic));
-  try {
-    groups.recover();
-    await transactions.recover();
-    await tidy(topics, basics.logger);
-  } catch (error) {
-    groups.close();
-    await transactions.close();
-    throw error;
-  }
-  const outbox = { unsentBytes: 0 };
-  const security = await openSecurity({ ...basics, metadata });
+function transportOf(dispatcher: Dispatcher, { cluster }: BrokerParts): Transport {
+  const local = inProcessTransport(dispatcher);
+  if (!cluster) return local;
   return {
-    ...basics,
-    metadata,
-    security,
-    clusterId: store.clusterId,
-    dynamicConfig,
-    topics,
-    producerIds,
-    groups,
-    transactions,
-    outbox,
+    bootstrap: local.bootstrap,
+    connect: (address, clientId) =>
+      (address.host === IN_PROCESS_HOST ? local : cluster.transport).connect(address, clientId),
   };
 }
 
-function run(parts: BrokerParts, store: Store, metadata: FileMetadata, network: Network): Broker {
-  const { clock, config, groups, transactions, topics, logger } = parts;
+function expire({ groups, transactions, replicas, logger }: BrokerParts): void {
+  for (const leadership of replicas.leaderships()) leadership.forgetExpiredProducers();
+  for (const coordinator of [...groups.loaded(), ...transactions.loaded()]) {
+    try {
+      coordinator.expire();
+    } catch (error) {
+      logger.warn(`Old offsets and transactional ids cannot be removed yet: ${describeError(error)}`);
+    }
+  }
+}
+
+function run(parts: BrokerParts, { store, own }: Foundation, network: Network): Broker {
+  const { clock, config, cluster, groups, transactions, topics, logger } = parts;
   const dispatcher = new BrokerDispatcher(parts);
   const server = new BrokerServer(dispatcher, network);
+  const replication = cluster && new Replication({ ...parts, cluster });
+  let joining: Promise<void> | undefined;
   let closing: Promise<void> | undefined;
   let timer: Timer;
 
   const maintain = async (): Promise<void> => {
-    try {
-      groups.expire();
-      transactions.expire();
-    } catch (error) {
-      logger.warn(`Old offsets and transactional ids cannot be removed yet: ${describeError(error)}`);
-    }
-    await tidy(topics, logger);
+    expire(parts);
+    if (!replication) await tidy(topics, logger);
+    else if (joining !== undefined) replication.onUnsettled();
     await store.maintain();
   };
   const schedule = (): void => {
@@ -122,19 +86,34 @@ function run(parts: BrokerParts, store: Store, metadata: FileMetadata, network: 
     timer = clock.setTimer(intervalMs, () => void maintain().then(schedule), { background: true });
   };
   const close = async (): Promise<void> => {
+    if (cluster) {
+      await joining?.catch((): void => {});
+      await cluster.handOver();
+      replication?.close();
+    }
     timer.cancel();
     dispatcher.close();
     parts.security.close();
-    groups.close();
-    await Promise.all([server.close(), transactions.close(), topics.idle()]);
-    await metadata.close();
+    await Promise.all([groups.close(), server.close(), transactions.close(), topics.idle()]);
+    await own.close();
+    const isHealthy = store.partitions().every((log) => !log.failure);
     await store.close();
+    await cluster?.leave(isHealthy);
   };
   schedule();
   return {
+    nodeId: config.nodeId,
+    isClustered: cluster !== undefined,
     dispatcher,
-    listen: (): Promise<ListeningAddress[]> => server.listen(),
+    transport: transportOf(dispatcher, parts),
+    async listen(): Promise<ListeningAddress[]> {
+      const addresses = await server.listen();
+      if (closing === undefined) joining = cluster?.join(addresses, () => replication?.start());
+      await joining;
+      return addresses;
+    },
     maintain,
+    statistics: (): BrokerStatistics => statisticsOf(parts),
     close(): Promise<void> {
       closing ??= close();
       return closing;
@@ -142,23 +121,23 @@ function run(parts: BrokerParts, store: Store, metadata: FileMetadata, network: 
   };
 }
 
-/** Resolves once the log and the coordinators have recovered. No port is open until `listen`. */
+/** Resolves once the log, and a single broker's coordinators, have recovered. No port is open until `listen`. */
 export async function openBroker(options: BrokerOptions): Promise<Broker> {
-  const { logger = silentLogger, clock = systemClock, random = systemRandom, disk = systemDisk } = options;
+  const { logger = silentLogger, clock = systemClock, random = systemRandom } = options;
+  const { disk = systemDisk, network = systemNetwork } = options;
   const config = new BrokerConfig(options.properties ?? {}, logger);
-  const basics = { folder: resolve(options.data), config, clock, random, logger };
-  const store = await openStore({
-    ...basics,
-    disk,
-    sync: config.text('log.sync') === 'none' ? 'none' : 'always',
-    producerIdExpirationMs: config.number('producer.id.expiration.ms'),
-    compactionMemoryBytes: config.number('log.cleaner.dedupe.buffer.size'),
-  });
+  const basics = { folder: resolve(options.data), config, clock, random, logger, disk };
+  const foundation = await openFoundation(basics, options.sharedStore);
+  let parts: BrokerParts | undefined;
   try {
-    const metadata = new FileMetadata(disk, basics.folder);
-    return run(await recover(basics, store, metadata), store, metadata, options.network ?? systemNetwork);
+    parts = await assemble(basics, foundation, network);
+    if (!parts.cluster) await startAlone(parts);
+    return run(parts, foundation, network);
   } catch (error) {
-    await store.close();
+    parts?.security.close();
+    await Promise.all([parts?.groups.close(), parts?.transactions.close()]);
+    foundation.mirror?.close();
+    await foundation.store.close();
     throw error;
   }
 }

@@ -1,22 +1,16 @@
 import { copyOf, spanOf } from '../common/bytes.ts';
 import { messageOf, present } from '../common/errors.ts';
+import { type Clock, delay } from '../platform/clock.ts';
 import { BatchBuilder } from '../protocol/batch-builder.ts';
 import { readMarker } from '../protocol/control-batch.ts';
 import { ErrorCode } from '../protocol/error-codes.ts';
 import { KafkaError } from '../protocol/kafka-error.ts';
 import { BatchFlag, readBatchHeader } from '../protocol/record-batch.ts';
 import { RecordReader } from '../protocol/record-reader.ts';
-import type { PartitionLog } from '../storage/api.ts';
-import type { Topics } from './metadata/topics.ts';
+import { routineError } from './refusal.ts';
+import type { Leadership } from './replication/leadership.ts';
 
 const REPLAY_READ_BYTES: number = 2 ** 20;
-/** Small segments are compacted soon, which keeps a restart short. */
-const OVERRIDES = {
-  'cleanup.policy': 'compact',
-  'segment.bytes': String(4 * 2 ** 20),
-  'compression.type': 'producer',
-  'message.timestamp.type': 'CreateTime',
-};
 
 export interface ProducerIdentity {
   readonly producerId: number;
@@ -31,79 +25,93 @@ export interface CoordinatorRecord {
 export interface Replayer {
   /** `producerId` is -1 outside a transaction. */
   record(record: CoordinatorRecord, logOffset: number, producerId: number): void;
-  marker?(partition: number, producerId: number, commit: boolean): void;
+  marker?(producerId: number, commit: boolean): void;
 }
 
-/** Clients retry this code, where they would give up on a storage error. */
-function unavailable(cause: unknown): KafkaError {
-  return new KafkaError(ErrorCode.CoordinatorNotAvailable, { message: messageOf(cause), cause });
+export function notCoordinator(): KafkaError {
+  return routineError(ErrorCode.NotCoordinator, 'This broker is not the coordinator.');
 }
 
-/** The internal topic in which a coordinator keeps its state. */
+/** The partition of an internal topic in which one coordinator keeps its state. */
 export class CoordinatorLog {
-  readonly #logs: readonly PartitionLog[];
+  /** Set in the turn in which `replay` reaches the end. Until then, it reads what others append too. */
+  isReplayed: boolean = false;
+  readonly #leadership: Leadership;
+  readonly #clock: Clock;
 
-  private constructor(logs: readonly PartitionLog[]) {
-    this.#logs = logs;
+  constructor(leadership: Leadership, clock: Clock) {
+    this.#leadership = leadership;
+    this.#clock = clock;
   }
 
-  static async open(topics: Topics, name: string, partitionCount: number): Promise<CoordinatorLog> {
-    return new CoordinatorLog((topics.get(name) ?? (await topics.create(name, partitionCount, OVERRIDES))).logs);
+  get epoch(): number {
+    return this.#leadership.epoch;
   }
 
-  /** By Java's hash of the id, as in Kafka. */
-  partitionOf(id: string): number {
-    let hash = 0;
-    for (let index = 0; index < id.length; index++) hash = (Math.imul(hash, 31) + id.charCodeAt(index)) | 0;
-    return (Math.abs(hash) & 0x7fffffff) % this.#logs.length;
-  }
-
-  logOf(id: string): PartitionLog {
-    return present(this.#logs[this.partitionOf(id)], 'a coordinator partition');
+  get committedOffset(): number {
+    return this.#leadership.log.highWatermark;
   }
 
   /** Appends all or none, and gives the first one's offset. State may follow at once; a reply awaits `durable`. */
-  append(id: string, records: readonly CoordinatorRecord[], nowMs: number, producer?: ProducerIdentity): number {
+  append(records: readonly CoordinatorRecord[], nowMs: number, producer?: ProducerIdentity): number {
     const builder = new BatchBuilder();
     for (const { key, value } of records) builder.append(nowMs, spanOf(key), value && spanOf(value));
     const batch = builder.build(producer && { ...producer, attributes: BatchFlag.transactional });
     try {
-      return this.logOf(id).append(batch, { fromCoordinator: true }).baseOffset;
+      if (!this.#leadership.canCommit) throw new Error('Too few replicas are in sync.');
+      return this.#leadership.append(batch, { fromCoordinator: true }).baseOffset;
     } catch (cause) {
-      throw unavailable(cause);
+      throw this.#unavailable(cause);
     }
   }
 
-  /** Resolves once all that was appended for this id so far is safe to tell. */
-  async durable(id: string): Promise<void> {
-    const log = this.logOf(id);
+  /** Resolves once all that was appended so far is safe to tell. */
+  async durable(): Promise<void> {
+    const { logEndOffset } = this.#leadership.log;
     try {
-      if (log.failure) throw log.failure;
-      if (log.syncedOffset < log.logEndOffset) await log.whenSynced(log.logEndOffset);
+      this.#leadership.check();
+      if (this.committedOffset < logEndOffset) await this.#leadership.whenCommitted(logEndOffset);
     } catch (cause) {
-      throw unavailable(cause);
+      throw this.#unavailable(cause);
     }
   }
 
-  replay(replayer: Replayer): void {
-    for (const log of this.#logs) {
-      if (log.failure) throw log.failure;
-      for (let offset = log.logStartOffset; offset < log.logEndOffset; ) {
-        const read = log.read({ offset, maxBytes: REPLAY_READ_BYTES, upTo: 'logEnd', atLeastOneBatch: true });
-        replayBatches(read.records, log.index, replayer);
-        offset = read.nextOffset;
-      }
+  /** For an answer that appends nothing, and would do harm if another broker had taken over meanwhile. */
+  async confirm(): Promise<void> {
+    if (!this.#leadership.inSync) return;
+    await this.#leadership.confirm().catch((cause: unknown) => {
+      throw this.#unavailable(cause);
+    });
+  }
+
+  /** Reads to the log's end, since what a leader holds will be committed. */
+  async replay(replayer: Replayer): Promise<void> {
+    const { log } = this.#leadership;
+    this.#leadership.check();
+    for (let offset = log.logStartOffset; offset < log.logEndOffset; ) {
+      const read = log.read({ offset, maxBytes: REPLAY_READ_BYTES, upTo: 'logEnd', atLeastOneBatch: true });
+      replayBatches(read.records, replayer);
+      offset = read.nextOffset;
+      if (offset < log.logEndOffset) await delay(this.#clock, 0);
+      this.#leadership.check();
     }
+    this.isReplayed = true;
+  }
+
+  /** Clients retry these codes, where they would give up on a storage error. */
+  #unavailable(cause: unknown): KafkaError {
+    if (this.#leadership.hasEnded) return notCoordinator();
+    return new KafkaError(ErrorCode.CoordinatorNotAvailable, { message: messageOf(cause), cause });
   }
 }
 
-function replayBatches(batches: Buffer, partition: number, replayer: Replayer): void {
+function replayBatches(batches: Buffer, replayer: Replayer): void {
   const reader = new RecordReader();
   for (let start = 0; start < batches.length; ) {
     const header = readBatchHeader(batches, start);
     if (header.attributes & BatchFlag.control) {
       const marker = readMarker(batches, start);
-      if (marker) replayer.marker?.(partition, header.producerId, marker.commit);
+      if (marker) replayer.marker?.(header.producerId, marker.commit);
     } else {
       for (reader.open(batches, start, header); reader.next(); ) {
         const record = { key: copyOf(present(reader.key, 'a key')), value: reader.value && copyOf(reader.value) };

@@ -1,7 +1,6 @@
 import { codeOf, describeError } from '../common/errors.ts';
-import { ErrorCode, errorCodeNamed } from '../protocol/error-codes.ts';
+import { errorCodeNamed } from '../protocol/error-codes.ts';
 import { KafkaError } from '../protocol/kafka-error.ts';
-import type { PartitionLog } from '../storage/api.ts';
 
 export interface Refusal {
   readonly errorCode: number;
@@ -31,14 +30,4 @@ export async function orRefusal<Result>(work: () => Promise<Result> | Result): P
   } catch (error) {
     return refusalOf(error);
   }
-}
-
-/** A client that does not know the epoch sends -1. */
-export function checkLeaderEpoch(log: PartitionLog, knownEpoch: number): void {
-  if (log.failure) throw log.failure;
-  if (knownEpoch < 0 || knownEpoch === log.leaderEpoch) return;
-  throw new KafkaError(
-    knownEpoch < log.leaderEpoch ? ErrorCode.FencedLeaderEpoch : ErrorCode.UnknownLeaderEpoch,
-    `The leader epoch is ${log.leaderEpoch}, not ${knownEpoch}.`,
-  );
 }

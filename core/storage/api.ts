@@ -33,6 +33,8 @@ export interface StoreOptions {
   readonly sync?: 'always' | 'none';
   /** Given to a new folder and demanded of an existing one. Default: the folder's, or a random one. */
   readonly clusterId?: string;
+  /** Other brokers hold replicas, so no high watermark moves until `limitHighWatermark` says so. */
+  readonly isReplicated?: boolean;
   /** Default: 256. */
   readonly maxOpenFiles?: number;
   /** Default: one day. */
@@ -138,6 +140,14 @@ export interface EpochEnd {
   readonly endOffset: number;
 }
 
+/** The tombstones and markers that compaction has dropped, which a replica that is behind can no longer copy. */
+export interface Removals {
+  /** All of them were below this offset. */
+  readonly endOffset: number;
+  /** Rises with each further removal. It starts from 0 when the folder is opened. */
+  readonly count: number;
+}
+
 /** Always: logStartOffset ≤ lastStableOffset ≤ highWatermark ≤ syncedOffset ≤ logEndOffset. */
 export interface PartitionLog extends PartitionId {
   readonly logStartOffset: number;
@@ -146,6 +156,9 @@ export interface PartitionLog extends PartitionId {
   readonly syncedOffset: number;
   readonly logEndOffset: number;
   readonly leaderEpoch: number;
+  /** The epoch of the last batch, or -1 if there is none. */
+  readonly lastBatchEpoch: number;
+  readonly removals: Removals;
   readonly sizeBytes: number;
   /** Why it is offline or gone. Appends and reads then throw this error. */
   readonly failure: Error | undefined;
@@ -178,4 +191,12 @@ export interface PartitionLog extends PartitionId {
   appendReplicated(batch: Buffer): void;
   /** Durably drops every batch that reaches `offset`, and what producer state and epochs learnt from them. */
   truncateTo(offset: number): Promise<void>;
+  /** Durably drops everything, and goes on at an offset beyond the log end. */
+  restartAt(offset: number): Promise<void>;
+  /** Moves the log start towards a leader's, durably, whatever the cleanup policy. */
+  followLogStart(offset: number): Promise<void>;
+  /** While `isHeld` says so, compaction keeps tombstones and markers past their time. */
+  holdRemovals(isHeld: () => boolean): void;
+  /** Durably notes that what is about to be copied lacks tombstones and markers below the offset. */
+  inheritRemovals(endOffset: number): Promise<void>;
 }

@@ -13,12 +13,16 @@ export interface CleaningRules {
   readonly producers: ProducerState;
   readonly nowMs: number;
   readonly deleteRetentionMs: number;
+  /** A replica that is catching up has yet to see the tombstones and markers. */
+  readonly holdsRemovals: boolean;
 }
 
 /** Decides what stays of each batch. It must see them in order, from the first segment on. */
 export class BatchCleaner {
   /** The earliest time at which something that it kept only for readers to see may go. */
   nextDeleteHorizonMs: number = Number.POSITIVE_INFINITY;
+  /** The offset after the last tombstone or marker that it dropped for its age, or 0. */
+  removedOffset: number = 0;
   readonly #rules: CleaningRules;
   readonly #reader: RecordReader = new RecordReader();
   /** Producers whose current transaction still has a batch in the log, and so needs its marker. */
@@ -41,7 +45,11 @@ export class BatchCleaner {
 
   #cleanMarker(batch: Buffer, header: BatchHeader, mustStay: boolean): Buffer | undefined {
     if (this.#withData.delete(header.producerId) || header.baseOffset >= this.#rules.mappedOffset) return batch;
-    if (this.#isPastHorizon(header)) return mustStay ? batch : undefined;
+    if (this.#isPastHorizon(header)) {
+      if (mustStay) return batch;
+      this.removedOffset = header.baseOffset + 1;
+      return undefined;
+    }
     const horizonMs = this.#keepUntilHorizon(header);
     return horizonOf(header) === undefined ? this.#rewrite(batch, header, horizonMs, () => true) : batch;
   }
@@ -58,6 +66,7 @@ export class BatchCleaner {
       while (reader.next()) {
         const { key, value, offset } = reader;
         const isObsolete = key === null || keys.get(key) > offset || (value === null && dropsTombstones);
+        if (value === null && dropsTombstones) this.removedOffset = offset + 1;
         if (isObsolete && offset < mappedOffset) continue;
         kept.push(offset);
         hasTombstone ||= value === null;
@@ -71,7 +80,7 @@ export class BatchCleaner {
   }
 
   #isPastHorizon(header: BatchHeader): boolean {
-    return (horizonOf(header) ?? Number.POSITIVE_INFINITY) <= this.#rules.nowMs;
+    return !this.#rules.holdsRemovals && (horizonOf(header) ?? Number.POSITIVE_INFINITY) <= this.#rules.nowMs;
   }
 
   #keepUntilHorizon(header: BatchHeader): number {

@@ -59,8 +59,8 @@ function sizeOf(segments: readonly Segment[]): number {
   return segments.reduce((total, segment) => total + segment.sizeBytes, 0);
 }
 
-function isDue({ log, config }: Partition, segments: readonly Segment[], nowMs: number): boolean {
-  if (segments.length > 0 && log.nextDeleteHorizonMs <= nowMs) return true;
+function isDue({ log, config, holdsRemovals }: Partition, segments: readonly Segment[], nowMs: number): boolean {
+  if (segments.length > 0 && log.nextDeleteHorizonMs <= nowMs && !holdsRemovals()) return true;
   const dirty = segments.filter((segment) => segment.endOffset > log.cleanOffset);
   const [oldest] = dirty;
   if (!oldest) return false;
@@ -112,6 +112,7 @@ class CompactionPass {
       producers: log.producers,
       nowMs: this.#nowMs,
       deleteRetentionMs: config.deleteRetentionMs,
+      holdsRemovals: this.#partition.holdsRemovals(),
     });
     for (const group of groupsOf(segments, config.segmentBytes)) {
       // This frees the last group's space before the next one needs as much again.
@@ -159,6 +160,7 @@ class CompactionPass {
     }
     // No aborted record is left in the new segment, so its empty aborted index agrees with it from this moment on.
     log.retired = log.retired.concat(log.segments.splice(log.segments.indexOf(first), group.length, cleaned));
+    if (cleaner.removedOffset > first.baseOffset) log.noteRemovals(cleaner.removedOffset);
   }
 
   async #fill(cleaned: Segment, group: readonly Segment[], cleaner: BatchCleaner): Promise<void> {

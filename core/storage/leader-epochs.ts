@@ -20,8 +20,14 @@ export class LeaderEpochs {
 
   begin(leaderEpoch: number, startOffset: number): void {
     if (leaderEpoch < 0 || leaderEpoch === this.starts.at(-1)?.leaderEpoch) return;
-    const earlier = this.starts.filter((start) => start.leaderEpoch < leaderEpoch && start.startOffset < startOffset);
-    this.starts = [...earlier, { leaderEpoch, startOffset }];
+    const earlier = this.starts.filter((start) => start.leaderEpoch <= leaderEpoch && start.startOffset < startOffset);
+    // A leader that wrote nothing can go on to copy more of the epoch before its own.
+    this.starts = earlier.at(-1)?.leaderEpoch === leaderEpoch ? earlier : [...earlier, { leaderEpoch, startOffset }];
+  }
+
+  /** The epoch of the offset before the given one, or -1. */
+  before(offset: number): number {
+    return this.starts.findLast((start) => start.startOffset < offset)?.leaderEpoch ?? -1;
   }
 
   endOf(leaderEpoch: number, logEndOffset: number): EpochEnd {

@@ -25,6 +25,7 @@ import type {
   ProducerDescription,
   ReadOptions,
   ReadResult,
+  Removals,
   TimestampedOffset,
 } from './api.ts';
 import { diskFailure, isCorruption, StorageError } from './errors.ts';
@@ -54,6 +55,7 @@ export class Partition implements PartitionLog {
   /** Truncation and compaction rewrite segments across many turns, so they take turns. */
   readonly rewrites: JobQueue = new JobQueue();
   config: LogConfig = keepEverything;
+  holdsRemovals: () => boolean = (): boolean => false;
   readonly #host: PartitionHost;
   #truncations: number = 0;
 
@@ -88,6 +90,14 @@ export class Partition implements PartitionLog {
 
   get leaderEpoch(): number {
     return this.log.epochs.current;
+  }
+
+  get lastBatchEpoch(): number {
+    return this.logEndOffset > this.logStartOffset ? this.log.epochs.before(this.logEndOffset) : -1;
+  }
+
+  get removals(): Removals {
+    return this.log.removals;
   }
 
   get sizeBytes(): number {
@@ -212,17 +222,27 @@ export class Partition implements PartitionLog {
     this.progress.update();
   }
 
-  async truncateTo(offset: number): Promise<void> {
-    if (!(offset >= 0)) throw this.#outOfRange(offset);
-    this.#truncations++;
-    try {
-      await this.rewrites.run(async () => {
-        await this.whenSynced(this.logEndOffset);
-        if (offset < this.logEndOffset) await truncateLog(this, offset, () => this.#host.checkpoint());
-      });
-    } finally {
-      this.#truncations--;
-    }
+  truncateTo(offset: number): Promise<void> {
+    return this.#cut(offset, () => offset < this.logEndOffset);
+  }
+
+  restartAt(offset: number): Promise<void> {
+    return this.#cut(offset, () => offset > this.logEndOffset);
+  }
+
+  async followLogStart(offset: number): Promise<void> {
+    this.#checkWritable();
+    this.advanceStart(Math.min(offset, this.highWatermark));
+    await this.#host.checkpoint();
+  }
+
+  holdRemovals(isHeld: () => boolean): void {
+    this.holdsRemovals = isHeld;
+  }
+
+  inheritRemovals(endOffset: number): Promise<void> {
+    this.log.noteRemovals(endOffset);
+    return this.#host.checkpoint();
   }
 
   /** Rolls the active segment if its first append is old enough. Tells whether it did. */
@@ -237,6 +257,19 @@ export class Partition implements PartitionLog {
 
   get #name(): string {
     return folderNameOf(this);
+  }
+
+  async #cut(offset: number, isNeeded: () => boolean): Promise<void> {
+    if (!(offset >= 0)) throw this.#outOfRange(offset);
+    this.#truncations++;
+    try {
+      await this.rewrites.run(async () => {
+        await this.whenSynced(this.logEndOffset);
+        if (isNeeded()) await truncateLog(this, offset, () => this.#host.checkpoint());
+      });
+    } finally {
+      this.#truncations--;
+    }
   }
 
   #stampAndStore(batch: Buffer): AppendResult {

@@ -4,7 +4,7 @@ import type { Logger } from '../common/logger.ts';
 import type { Clock } from '../platform/clock.ts';
 import { type MarkerContent, readMarker } from '../protocol/control-batch.ts';
 import { BatchFlag, type BatchHeader } from '../protocol/record-batch.ts';
-import type { PartitionId } from './api.ts';
+import type { PartitionId, Removals } from './api.ts';
 import { encodeDocument } from './document.ts';
 import type { FilePool } from './files.ts';
 import { type EpochStart, LeaderEpochs } from './leader-epochs.ts';
@@ -32,6 +32,8 @@ export interface PartitionRecord extends PartitionId {
   readonly cleanOffset: number;
   /** When the next tombstone or marker may go. */
   readonly nextDeleteHorizonMs: number | null;
+  /** Tombstones and markers have been dropped only below it. Absent for 0. */
+  readonly removedOffset?: number;
   readonly segments: readonly SegmentRecord[];
   readonly epochs: readonly EpochStart[];
   readonly producers: ProducerSnapshot;
@@ -79,6 +81,7 @@ export class SegmentedLog {
   highWatermarkLimit: number;
   cleanOffset: number;
   nextDeleteHorizonMs: number;
+  removals: Removals;
 
   constructor(surroundings: Surroundings, record: PartitionRecord) {
     this.surroundings = surroundings;
@@ -93,6 +96,7 @@ export class SegmentedLog {
     this.highWatermarkLimit = record.highWatermarkLimit ?? Number.POSITIVE_INFINITY;
     this.cleanOffset = record.cleanOffset;
     this.nextDeleteHorizonMs = record.nextDeleteHorizonMs ?? Number.POSITIVE_INFINITY;
+    this.removals = { endOffset: record.removedOffset ?? 0, count: 0 };
   }
 
   get active(): Segment {
@@ -150,8 +154,9 @@ export class SegmentedLog {
       segment.aborted.keepFirst(abortedCount);
       throw error;
     }
+    // An epoch may have begun anywhere in a gap that compaction left. Too early a start only makes a replica copy more.
+    this.epochs.begin(header.leaderEpoch, segment.endOffset);
     segment.extend(header, nowMs);
-    this.epochs.begin(header.leaderEpoch, header.baseOffset);
     this.producers.apply(header, marker, nowMs);
   }
 
@@ -161,6 +166,10 @@ export class SegmentedLog {
     if (this.startOffset >= this.endOffset) this.roll();
     this.retired = this.retired.concat(this.segments.splice(0, this.indexOf(this.startOffset)));
     this.epochs.dropBefore(this.startOffset);
+  }
+
+  noteRemovals(endOffset: number): void {
+    this.removals = { endOffset: Math.max(this.removals.endOffset, endOffset), count: this.removals.count + 1 };
   }
 
   /** For what can be rebuilt from the batches, and so must not stand in the way when the disk is full. */
@@ -189,6 +198,7 @@ export class SegmentedLog {
       highWatermarkLimit: finite(this.highWatermarkLimit),
       cleanOffset: this.cleanOffset,
       nextDeleteHorizonMs: finite(this.nextDeleteHorizonMs),
+      ...(this.removals.endOffset > 0 && { removedOffset: this.removals.endOffset }),
       segments: this.segments.map((segment) => segment.toRecord()),
       epochs: this.epochs.starts,
       producers: this.producers.snapshot(),

@@ -83,6 +83,12 @@ class FolderStore implements Store {
       this.#options.logger.error(describeError(failure));
       partition.progress.fail(failure);
     }
+    // What a single broker held is all committed, but nothing that it appends in a cluster is so by itself.
+    const unlimited = [...this.#partitions.values()].filter(({ log }) => !Number.isFinite(log.highWatermarkLimit));
+    if (this.#options.isReplicated && unlimited.length > 0) {
+      for (const partition of unlimited) partition.limitHighWatermark(partition.logEndOffset);
+      await this.#checkpoint();
+    }
     if (this.#catalog.hasLeftovers) await this.#tryCheckpoint();
     if (this.#surroundings.pool.failure) throw this.#surroundings.pool.failure;
   }
@@ -143,7 +149,10 @@ class FolderStore implements Store {
     const logs = ids.map(
       (id) => new SegmentedLog(this.#surroundings, emptyPartitionRecord(id, this.#catalog.takeSerial())),
     );
-    for (const log of logs) this.#catalog.add(log);
+    for (const log of logs) {
+      if (this.#options.isReplicated) log.highWatermarkLimit = 0;
+      this.#catalog.add(log);
+    }
     try {
       await this.#checkpoint();
       if (pool.failure) throw pool.failure;

@@ -6,7 +6,7 @@ import type { Segment } from './segment.ts';
 import type { SegmentedLog } from './segmented-log.ts';
 import { Pace } from './tasks.ts';
 
-/** Drops the tail of a partition that is wholly synced and takes no appends meanwhile. */
+/** Drops the tail of a partition that is wholly synced and takes no appends meanwhile. Past its end, drops all. */
 export async function truncateLog(
   partition: Partition,
   offset: number,
@@ -16,13 +16,14 @@ export async function truncateLog(
   try {
     // The files of retired segments must be gone before their names can come up again.
     if (log.retired.length > 0) await checkpoint();
-    const dropped = offset < log.segmentAt(offset).baseOffset ? startOver(log, offset) : await shorten(log, offset);
-    log.startOffset = Math.min(log.startOffset, log.endOffset);
+    const isOutside = offset < log.segmentAt(offset).baseOffset || offset > log.endOffset;
+    const dropped = isOutside ? startOver(log, offset) : await shorten(log, offset);
+    log.startOffset = isOutside ? offset : Math.min(log.startOffset, log.endOffset);
     log.cleanOffset = Math.min(log.cleanOffset, log.endOffset);
     log.highWatermarkLimit = Number.isFinite(log.highWatermarkLimit)
       ? Math.min(log.highWatermarkLimit, log.endOffset)
       : log.highWatermarkLimit;
-    log.epochs.dropFrom(log.endOffset);
+    log.epochs.dropFrom(isOutside ? 0 : log.endOffset);
     progress.markSynced(log.endOffset);
     // Once the checkpoint has ended the journal's promise, the batches are a mere tail, and can go in any order.
     await checkpoint();

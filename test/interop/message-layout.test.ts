@@ -4,6 +4,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { HANDLERS } from '../../core/broker/apis/handlers.ts';
+import { PEER_TAGS } from '../../core/protocol/messages/common.ts';
 import { Assignment, CONSUMER_PROTOCOL_VERSION, Subscription } from '../../core/protocol/messages/consumer-protocol.ts';
 import type { Fields, Shape } from '../../core/protocol/wire/fields.ts';
 import { KAFKA_LIBRARIES } from './support/peers.ts';
@@ -78,7 +79,7 @@ function ourLayout(fields: Fields, version: number, flexible: boolean): TypeLayo
   };
   return structOf(
     Object.values(fields)
-      .filter(({ rules }) => version >= rules.since && version <= rules.until)
+      .filter(({ rules }) => version >= rules.since && version <= rules.until && (rules.tag ?? 0) < PEER_TAGS)
       .map(({ rules }) => ({ type: typeOf(rules.shape), nullable: version >= rules.nullableSince, tag: rules.tag })),
     flexible,
   );

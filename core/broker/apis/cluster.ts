@@ -1,59 +1,33 @@
-// Requests about the cluster as a whole. One broker coordinates everything and leads every partition.
+// Requests that describe the cluster.
+import { byTopic } from '../../client/partitions.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
-import {
-  AlterPartitionReassignments,
-  DescribeCluster,
-  DescribeLogDirs,
-  ElectLeaders,
-  FindCoordinator,
-  ListPartitionReassignments,
-} from '../../protocol/messages/cluster.ts';
-import { checkReplicas } from '../metadata/topic-rules.ts';
-import { refusalOf } from '../refusal.ts';
-import { type Handler, handler, mapPartitions } from './handler.ts';
-import { describeBroker } from './metadata.ts';
+import { CoordinatorType, DescribeCluster, DescribeLogDirs, FindCoordinator } from '../../protocol/messages/cluster.ts';
+import { describeBroker, describeBrokers } from './brokers.ts';
+import { distinctPartitions } from './distinct.ts';
+import { type Handler, handler } from './handler.ts';
+
+const NOBODY = { errorCode: ErrorCode.CoordinatorNotAvailable, nodeId: -1, host: '', port: -1 } as const;
 
 export const findCoordinator: Handler = handler(FindCoordinator, (request, context) => {
-  const coordinator = describeBroker(context);
-  return { ...coordinator, coordinators: request.keys.map((key) => ({ key, ...coordinator })) };
+  const { groups, transactions } = context.broker;
+  const coordinators = request.keyType === CoordinatorType.transaction ? transactions : groups;
+  const find = (key: string): { nodeId: number; host: string; port: number } =>
+    describeBroker(context, coordinators.brokerOf(key)) ?? NOBODY;
+  return { ...find(request.key), coordinators: request.keys.map((key) => ({ key, ...find(key) })) };
 });
 
 export const describeCluster: Handler = handler(DescribeCluster, (_, context) => ({
   clusterId: context.broker.clusterId,
-  controllerId: context.broker.config.nodeId,
-  brokers: [describeBroker(context)],
+  controllerId: context.broker.members.controllerId,
+  brokers: describeBrokers(context),
 }));
 
-export const describeLogDirs: Handler = handler(DescribeLogDirs, (request, { broker }) => {
-  const asked =
-    request.topics ?? broker.topics.all().map(({ name, logs }) => ({ name, partitions: logs.map((log) => log.index) }));
-  const topics = asked.map(({ name, partitions }) => ({
-    name,
-    partitions: partitions.flatMap((partition) => {
-      const log = broker.topics.findLog(name, partition);
-      return log ? [{ partition, sizeBytes: log.sizeBytes }] : [];
-    }),
-  }));
-  return { folders: [{ path: broker.folder, topics }] };
+export const describeLogDirs: Handler = handler(DescribeLogDirs, (request, { broker: { replicas, folder } }) => {
+  const held = request.topics
+    ? distinctPartitions(request.topics).flatMap(({ name, partitions }) =>
+        partitions.flatMap((each) => replicas.find(name, each) ?? []),
+      )
+    : replicas.all();
+  const sizes = held.map(({ log }) => ({ topic: log.topic, partition: log.index, sizeBytes: log.sizeBytes }));
+  return { folders: [{ path: folder, topics: byTopic(sizes, (each) => each) }] };
 });
-
-export const electLeaders: Handler = handler(ElectLeaders, (request, { broker }) => ({
-  topics: mapPartitions(request.topics ?? [], (name, partition) => ({
-    partition,
-    errorCode: broker.topics.findLog(name, partition) ? ErrorCode.ElectionNotNeeded : ErrorCode.UnknownTopicOrPartition,
-  })),
-}));
-
-export const listPartitionReassignments: Handler = handler(ListPartitionReassignments, () => ({ topics: [] }));
-
-export const alterPartitionReassignments: Handler = handler(AlterPartitionReassignments, (request, { broker }) => ({
-  topics: mapPartitions(request.topics, (name, { partition, replicas }) => {
-    try {
-      broker.topics.log(name, partition);
-      if (replicas) checkReplicas(replicas, broker.config.nodeId);
-      return { partition, errorCode: replicas ? ErrorCode.None : ErrorCode.NoReassignmentInProgress };
-    } catch (error) {
-      return { partition, ...refusalOf(error) };
-    }
-  }),
-}));

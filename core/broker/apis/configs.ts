@@ -12,9 +12,9 @@ import { isInternalTopic } from '../../protocol/messages/internal-topics.ts';
 import type { BrokerConfig, Resolved } from '../config/broker-config.ts';
 import { BROKER_SETTINGS, DYNAMIC_SETTINGS } from '../config/broker-settings.ts';
 import { checkOverrides, checkSetting, type Overrides, settingNamed } from '../config/check.ts';
+import { PASSWORD_TYPE } from '../config/security-settings.ts';
 import { itemsOf, type Setting, SettingType } from '../config/setting.ts';
 import { TOPIC_SETTINGS } from '../config/topic-settings.ts';
-import type { ConfigScope } from '../metadata/dynamic-config.ts';
 import { orRefusal } from '../refusal.ts';
 import { distinctBy } from './distinct.ts';
 import { type BrokerParts, type Handler, handler, mapInTurn } from './handler.ts';
@@ -52,10 +52,10 @@ function keyOf({ resourceType, resourceName }: Resource): string {
   return `${resourceType}/${resourceName}`;
 }
 
-function scopeOf({ resourceType, resourceName }: Resource, config: BrokerConfig): ConfigScope {
+function scopeOf({ resourceType, resourceName }: Resource, config: BrokerConfig): 'cluster' | 'broker' {
   if (resourceType === ResourceType.broker && resourceName === '') return 'cluster';
   if (resourceType === ResourceType.broker && resourceName === String(config.nodeId)) return 'broker';
-  throw new KafkaError(ErrorCode.InvalidRequest, `Only topics and the broker ${config.nodeId} have settings.`);
+  throw new KafkaError(ErrorCode.InvalidRequest, `Here only topics and the broker ${config.nodeId} have settings.`);
 }
 
 function describe(resource: Resource, { config, topics }: BrokerParts): Described[] {
@@ -66,7 +66,7 @@ function describe(resource: Resource, { config, topics }: BrokerParts): Describe
     name,
     type,
     readOnly: !DYNAMIC_SETTINGS.has(name),
-    sensitive: false,
+    sensitive: type === PASSWORD_TYPE,
     ...config.resolveBroker(name),
   }));
   if (scopeOf(resource, config) === 'broker') return all;
@@ -79,10 +79,15 @@ function describe(resource: Resource, { config, topics }: BrokerParts): Describe
 async function alter(resource: Resource, validateOnly: boolean, broker: BrokerParts, edit: Edit): Promise<void> {
   const { config, topics, dynamicConfig } = broker;
   const { resourceName } = resource;
+  await broker.members.catchUp();
   if (resource.resourceType !== ResourceType.topic) {
-    const scope = scopeOf(resource, config);
+    // Java's admin client may send any broker's settings to the controller.
+    const isPeer =
+      resource.resourceType === ResourceType.broker &&
+      broker.members.knownIds().some((id) => String(id) === resourceName);
+    const scope = isPeer ? Number(resourceName) : scopeOf(resource, config) === 'cluster' ? 'cluster' : config.nodeId;
     const editBroker = (old: Overrides): Overrides => edit(old, DYNAMIC_SETTINGS, (name) => config.resolveBroker(name));
-    if (validateOnly) editBroker(config.dynamic[scope]);
+    if (validateOnly) editBroker(await dynamicConfig.read(scope));
     else await dynamicConfig.edit(scope, editBroker);
     return;
   }
@@ -108,16 +113,19 @@ function editList(setting: Setting, operation: number, current: string | null, g
   throw new KafkaError(ErrorCode.InvalidConfig, 'Only a list can be appended to or subtracted from.');
 }
 
-export const describeConfigs: Handler = handler(DescribeConfigs, async (request, context) => ({
-  resources: await mapInTurn(distinctBy(request.resources, keyOf), context, async (resource) => ({
-    ...resource,
-    ...(await orRefusal(() => ({
-      configs: describe(resource, context.broker)
-        .filter(({ name }) => !resource.names?.length || resource.names.includes(name))
-        .map((entry) => (request.includeSynonyms ? entry : { ...entry, synonyms: [] })),
-    }))),
-  })),
-}));
+export const describeConfigs: Handler = handler(DescribeConfigs, async (request, context) => {
+  await context.broker.members.catchUp();
+  return {
+    resources: await mapInTurn(distinctBy(request.resources, keyOf), context, async (resource) => ({
+      ...resource,
+      ...(await orRefusal(() => ({
+        configs: describe(resource, context.broker)
+          .filter(({ name }) => !resource.names?.length || resource.names.includes(name))
+          .map((entry) => (request.includeSynonyms ? entry : { ...entry, synonyms: [] })),
+      }))),
+    })),
+  };
+});
 
 export const alterConfigs: Handler = handler(AlterConfigs, async (request, context) => ({
   resources: await mapInTurn(request.resources, context, async (resource) => {

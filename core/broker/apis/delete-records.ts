@@ -10,11 +10,13 @@ export const deleteRecords: Handler = handler(DeleteRecords, async (request, { b
     mapPartitions(distinctPartitions(request.topics), async (name, { partition, offset }) => ({
       partition,
       ...(await orRefusal(async () => {
-        const log = broker.topics.log(name, partition);
+        const leadership = broker.replicas.leadership(name, partition);
         if (!broker.topics.require(name).config.deletes) {
           throw new KafkaError(ErrorCode.PolicyViolation, "The topic's cleanup.policy does not include delete.");
         }
-        return { logStartOffset: await log.deleteRecordsBefore(offset) };
+        const logStartOffset = await leadership.log.deleteRecordsBefore(offset);
+        if (leadership.inSync) await leadership.whenFollowersStartAt(logStartOffset, request.timeoutMs);
+        return { logStartOffset };
       })),
     })),
   ),

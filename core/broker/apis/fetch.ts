@@ -1,25 +1,20 @@
 import { ErrorCode } from '../../protocol/error-codes.ts';
 import { Fetch, Isolation } from '../../protocol/messages/records.ts';
+import { BatchField, batchSize } from '../../protocol/record-batch.ts';
 import type { RequestOf, ResponseInput } from '../../protocol/wire/api.ts';
-import type { PartitionLog, ReadOptions, ReadResult } from '../../storage/api.ts';
-import { checkLeaderEpoch, refusalOf } from '../refusal.ts';
+import type { PartitionLog } from '../../storage/api.ts';
+import { refusalOf } from '../refusal.ts';
 import { distinctPartitions } from './distinct.ts';
-import { type BrokerParts, type Handler, handler, mapPartitions, type RequestContext } from './handler.ts';
+import { awaitChange, readPastGaps } from './fetching.ts';
+import { followerFetch } from './follower-fetch.ts';
+import { type BrokerParts, type Handler, handler, mapPartitions, type Nested, type RequestContext } from './handler.ts';
 
-type Request = RequestOf<typeof Fetch>;
+type Sent = RequestOf<typeof Fetch>;
+type Request = Omit<Sent, 'topics'> & { readonly topics: Nested<Sent['topics'][number]['partitions'][number]>[] };
 type Topics = ResponseInput<typeof Fetch>['topics'];
 
 /** While this much waits for slow readers, a fetch gets one batch. */
 const MAX_UNSENT_BYTES: number = 128 * 2 ** 20;
-
-/** Steps over stretches that compaction has emptied, where a client would ask for the same offset for ever. */
-function readPastGaps(log: PartitionLog, options: ReadOptions): ReadResult {
-  for (let { offset } = options; ; ) {
-    const read = log.read({ ...options, offset });
-    if (read.records.length > 0 || read.nextOffset <= offset) return read;
-    offset = read.nextOffset;
-  }
-}
 
 /** `isEnough` says that waiting could not improve the answer. */
 function readAll(request: Request, broker: BrokerParts): { topics: Topics; isEnough: boolean } {
@@ -30,8 +25,7 @@ function readAll(request: Request, broker: BrokerParts): { topics: Topics; isEno
   let isEnough = request.topics.length === 0;
   const topics = mapPartitions(request.topics, (name, { partition, offset, maxBytes, currentLeaderEpoch }) => {
     try {
-      const log = broker.topics.log(name, partition);
-      checkLeaderEpoch(log, currentLeaderEpoch);
+      const { log } = broker.replicas.leadership(name, partition, currentLeaderEpoch);
       const { records, aborted, nextOffset } = readPastGaps(log, {
         offset,
         maxBytes: Math.max(0, Math.min(maxBytes, limitBytes - sizeBytes)),
@@ -52,31 +46,35 @@ function readAll(request: Request, broker: BrokerParts): { topics: Topics; isEno
 }
 
 /** Resolves when a partition has more for this reader than it has now, at the timeout, or on close. */
-function change(request: Request, { broker, connection }: RequestContext, timeoutMs: number): Promise<void> {
+function change(request: Request, context: RequestContext, timeoutMs: number): Promise<void> {
   const endOf = (log: PartitionLog): number =>
     request.isolationLevel === Isolation.read_committed ? log.lastStableOffset : log.highWatermark;
-  return new Promise((resolve) => {
-    const finish = (): void => {
-      timer.cancel();
-      connection.closed.removeEventListener('abort', finish);
-      for (const stop of stops) stop();
-      resolve();
-    };
-    const timer = broker.clock.setTimer(timeoutMs, finish);
-    connection.closed.addEventListener('abort', finish);
-    const stops = request.topics.flatMap(({ name, partitions }) =>
-      partitions.map(({ partition }) => {
-        const log = broker.topics.log(name, partition);
+  return awaitChange(context, timeoutMs, (finish) =>
+    request.topics.flatMap(({ name, partitions }) =>
+      partitions.flatMap(({ partition }) => {
+        const leadership = context.broker.replicas.leadership(name, partition);
+        const { log } = leadership;
         const endOffset = endOf(log);
-        return log.onAdvance(() => {
-          if (log.failure || endOf(log) !== endOffset) finish();
-        });
+        const look = (): void => {
+          if (log.failure || leadership.hasEnded || endOf(log) !== endOffset) finish();
+        };
+        return [log.onAdvance(look), leadership.onChange(look)];
       }),
-    );
-  });
+    ),
+  );
+}
+
+function count(topics: Topics, { traffic }: BrokerParts): void {
+  for (const { records } of topics.flatMap(({ partitions }) => partitions)) {
+    for (let start = 0; records && start < records.length; start += batchSize(records, start)) {
+      traffic.recordsOut += records.readInt32BE(start + BatchField.recordCount);
+    }
+    traffic.bytesOut += records?.length ?? 0;
+  }
 }
 
 export const fetch: Handler = handler(Fetch, async (sent, context) => {
+  if (sent.replicaId >= 0) return followerFetch(sent, context);
   const request = { ...sent, topics: distinctPartitions(sent.topics) };
   // No session is ever made, so clients keep sending whole requests. An epoch of 0 or -1 starts or ends one.
   if (request.sessionId !== 0 && request.sessionEpoch > 0) {
@@ -87,7 +85,10 @@ export const fetch: Handler = handler(Fetch, async (sent, context) => {
   for (;;) {
     const { topics, isEnough } = readAll(request, context.broker);
     const remainingMs = deadlineMs - clock.monotonicMs();
-    if (isEnough || remainingMs < 1 || context.connection.closed.aborted) return { topics };
+    if (isEnough || remainingMs < 1 || context.connection.closed.aborted) {
+      count(topics, context.broker);
+      return { topics };
+    }
     await change(request, context, remainingMs);
   }
 });

@@ -1,6 +1,8 @@
+import { ErrorCode } from '../../protocol/error-codes.ts';
 import { DeleteGroups, DescribeGroups, ListGroups } from '../../protocol/messages/groups.ts';
+import type { Group } from '../groups/group.ts';
 import { metadataOf, NO_BYTES } from '../groups/member.ts';
-import { orRefusal } from '../refusal.ts';
+import { orRefusal, refusalOf } from '../refusal.ts';
 import { type Handler, handler, mapInTurn } from './handler.ts';
 
 const GROUP_TYPE = 'classic';
@@ -12,7 +14,12 @@ function matcher(filter: readonly string[]): (value: string) => boolean {
 
 export const describeGroups: Handler = handler(DescribeGroups, (request, { broker }) => ({
   groups: [...new Set(request.groupIds)].map((groupId) => {
-    const group = broker.groups.find(groupId);
+    let group: Group | undefined;
+    try {
+      group = broker.groups.of(groupId).find(groupId);
+    } catch (error) {
+      return { groupId, state: '', ...refusalOf(error) };
+    }
     if (!group) return { groupId, state: 'Dead' };
     const { state, protocolType } = group;
     const protocolName = state === 'Stable' ? group.protocolName : null;
@@ -27,7 +34,9 @@ export const describeGroups: Handler = handler(DescribeGroups, (request, { broke
 
 export const listGroups: Handler = handler(ListGroups, (request, { broker }) => {
   const isWanted = matcher(request.states);
-  const groups = matcher(request.types)(GROUP_TYPE) ? broker.groups.all().filter(({ state }) => isWanted(state)) : [];
+  if (broker.groups.isLoading) return { errorCode: ErrorCode.CoordinatorLoadInProgress, groups: [] };
+  const all = broker.groups.loaded().flatMap((coordinator) => coordinator.all());
+  const groups = matcher(request.types)(GROUP_TYPE) ? all.filter(({ state }) => isWanted(state)) : [];
   return {
     groups: groups.map(({ id, protocolType, state }) => ({ groupId: id, protocolType, state, type: GROUP_TYPE })),
   };
@@ -37,8 +46,9 @@ export const deleteGroups: Handler = handler(DeleteGroups, async (request, conte
   groups: await mapInTurn(request.groupIds, context, async (groupId) => ({
     groupId,
     ...(await orRefusal(async () => {
-      context.broker.groups.delete(groupId);
-      await context.broker.groups.durable(groupId);
+      const coordinator = context.broker.groups.of(groupId);
+      coordinator.delete(groupId);
+      await coordinator.durable();
       return {};
     })),
   })),

@@ -5,13 +5,18 @@ import type { Random } from '../../platform/random.ts';
 import type { Peer } from '../../protocol/transport.ts';
 import type { Api } from '../../protocol/wire/api.ts';
 import type { Fields, ReadStruct, WrittenStruct } from '../../protocol/wire/fields.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Members } from '../cluster/members.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
+import type { Coordinators } from '../coordinators.ts';
 import type { GroupCoordinator } from '../groups/coordinator.ts';
 import type { DynamicConfig } from '../metadata/dynamic-config.ts';
 import type { MetadataStore } from '../metadata/metadata-store.ts';
 import type { ProducerIds } from '../metadata/producer-ids.ts';
 import type { Topics } from '../metadata/topics.ts';
+import type { Replicas } from '../replication/replicas.ts';
 import type { Security } from '../security/security.ts';
+import type { Traffic } from '../statistics.ts';
 import type { TransactionCoordinator } from '../transactions/coordinator.ts';
 
 /** One connection works this long before the others get their turn. */
@@ -27,8 +32,13 @@ export interface BrokerParts {
   readonly security: Security;
   readonly topics: Topics;
   readonly producerIds: ProducerIds;
-  readonly groups: GroupCoordinator;
-  readonly transactions: TransactionCoordinator;
+  readonly members: Members;
+  readonly replicas: Replicas;
+  /** A single broker has none. */
+  readonly cluster: Cluster | undefined;
+  readonly groups: Coordinators<GroupCoordinator>;
+  readonly transactions: Coordinators<TransactionCoordinator>;
+  readonly traffic: Traffic;
   /** Replies that their peers have yet to take, over all connections. */
   readonly outbox: { unsentBytes: number };
   readonly clock: Clock;

@@ -1,4 +1,5 @@
 import { apiVersions } from './api-versions.ts';
+import * as assignments from './assignments.ts';
 import * as cluster from './cluster.ts';
 import { alterConfigs, describeConfigs, incrementalAlterConfigs } from './configs.ts';
 import { deleteRecords } from './delete-records.ts';
@@ -22,7 +23,9 @@ const SERVED: readonly Handler[] = [
   ...[produce, fetch, listOffsets, deleteRecords, offsetForLeaderEpoch],
   ...[metadata, createTopics, deleteTopics, createPartitions, describeConfigs, alterConfigs, incrementalAlterConfigs],
   ...[offsetCommit, txnOffsetCommit, offsetFetch, offsetDelete],
-  ...[cluster, security, membership, groups, transactions, transactionTools].flatMap((module) => Object.values(module)),
+  ...[cluster, assignments, security, membership, groups, transactions, transactionTools].flatMap((module) =>
+    Object.values(module),
+  ),
 ];
 
 /** By API key. */

@@ -2,7 +2,7 @@ import { ErrorCode } from '../../protocol/error-codes.ts';
 import { KafkaError } from '../../protocol/kafka-error.ts';
 import { Isolation, ListOffsets, SpecialTime } from '../../protocol/messages/records.ts';
 import type { PartitionLog, TimestampedOffset } from '../../storage/api.ts';
-import { checkLeaderEpoch, orRefusal } from '../refusal.ts';
+import { orRefusal } from '../refusal.ts';
 import { distinctPartitions } from './distinct.ts';
 import { type Handler, handler, mapInTurn } from './handler.ts';
 
@@ -19,6 +19,8 @@ async function lookUp(
   return log.offsetForTimestamp(timestampMs, endOffset);
 }
 
+const OFFSET_NOT_AVAILABLE_SINCE = 5;
+
 export const listOffsets: Handler = handler(ListOffsets, async (request, context) => ({
   // In turn, since each search by time may hold a decompressed batch.
   topics: await mapInTurn(distinctPartitions(request.topics), context, async ({ name, partitions }) => ({
@@ -26,8 +28,12 @@ export const listOffsets: Handler = handler(ListOffsets, async (request, context
     partitions: await mapInTurn(partitions, context, async ({ partition, timestampMs, currentLeaderEpoch }) => ({
       partition,
       ...(await orRefusal(() => {
-        const log = context.broker.topics.log(name, partition);
-        checkLeaderEpoch(log, currentLeaderEpoch);
+        const { log, isWarmingUp } = context.broker.replicas.leadership(name, partition, currentLeaderEpoch);
+        if (isWarmingUp && timestampMs !== SpecialTime.earliest) {
+          const isKnown = context.version >= OFFSET_NOT_AVAILABLE_SINCE;
+          const errorCode = isKnown ? ErrorCode.OffsetNotAvailable : ErrorCode.LeaderNotAvailable;
+          throw new KafkaError(errorCode, 'The new leader does not know the high watermark yet.');
+        }
         const isCommitted = request.isolationLevel === Isolation.read_committed;
         return lookUp(log, timestampMs, isCommitted ? log.lastStableOffset : log.highWatermark);
       })),

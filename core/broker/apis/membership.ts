@@ -18,10 +18,11 @@ function ask<Reply>(
 ): Promise<Reply | Refusal> {
   return orRefusal(async () => {
     if (groupId === '') throw new KafkaError(ErrorCode.InvalidGroupId, 'A group needs a name.');
+    const coordinator = groups.of(groupId);
     const answer = await new Promise<Reply>((resolve) => {
-      groups.apply(groupId, (group, nowMs) => event(group, nowMs, resolve));
+      coordinator.apply(groupId, (group, nowMs) => event(group, nowMs, resolve));
     });
-    await groups.durable(groupId);
+    await coordinator.durable();
     return answer;
   });
 }
@@ -67,7 +68,7 @@ export const syncGroup: Handler = handler(SyncGroup, (request, { broker }) =>
 
 export const heartbeat: Handler = handler(Heartbeat, (request, { broker }) =>
   orRefusal(() =>
-    broker.groups.apply(request.groupId, (group, nowMs) => {
+    broker.groups.of(request.groupId).apply(request.groupId, (group, nowMs) => {
       group.requireCurrent(request, nowMs);
       return { errorCode: group.state === 'PreparingRebalance' ? ErrorCode.RebalanceInProgress : ErrorCode.None };
     }),

@@ -8,20 +8,22 @@ import { type Handler, handler, mapPartitions } from './handler.ts';
 
 export const offsetDelete: Handler = handler(OffsetDelete, (request, { broker }) =>
   orRefusal(async () => {
-    const group = broker.groups.find(request.groupId);
+    const coordinator = broker.groups.of(request.groupId);
+    const group = coordinator.find(request.groupId);
     if (!group) return { errorCode: ErrorCode.GroupIdNotFound };
     if (group.state !== 'Empty' && group.protocolType !== CONSUMER_PROTOCOL_TYPE) {
       return { errorCode: ErrorCode.NonEmptyGroup };
     }
     const removed: TopicPartition[] = [];
     const topics = mapPartitions(distinctPartitions(request.topics), (topic, partition) => {
-      if (!broker.topics.findLog(topic, partition)) return { partition, errorCode: ErrorCode.UnknownTopicOrPartition };
+      if (!broker.topics.partition(topic, partition))
+        return { partition, errorCode: ErrorCode.UnknownTopicOrPartition };
       if (group.isSubscribed(topic)) return { partition, errorCode: ErrorCode.GroupSubscribedToTopic };
       removed.push({ topic, partition });
       return { partition };
     });
-    broker.groups.removeOffsets(group.id, removed);
-    await broker.groups.durable(group.id);
+    coordinator.removeOffsets(group.id, removed);
+    await coordinator.durable();
     return { topics };
   }),
 );

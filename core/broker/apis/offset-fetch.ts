@@ -5,17 +5,17 @@ import type { RequestOf, ResponseInput } from '../../protocol/wire/api.ts';
 import type { GroupCoordinator } from '../groups/coordinator.ts';
 import { orRefusal } from '../refusal.ts';
 import { distinctBy, distinctPartitions } from './distinct.ts';
-import { type Handler, handler, mapInTurn, mapPartitions } from './handler.ts';
+import { type BrokerParts, type Handler, handler, mapInTurn, mapPartitions } from './handler.ts';
 
 type Asked = RequestOf<typeof OffsetFetch>['groups'][number];
 type Answer = NonNullable<ResponseInput<typeof OffsetFetch>['groups']>[number];
 
-async function fetchGroup(
+async function offsetsOf(
   { groupId, topics }: Asked,
   requireStable: boolean,
-  groups: GroupCoordinator,
-): Promise<Answer> {
-  const { offsets } = groups;
+  coordinator: GroupCoordinator,
+): Promise<Answer['topics']> {
+  const { offsets } = coordinator;
   const asked = topics
     ? distinctPartitions(topics)
     : byTopic(requireStable ? offsets.partitions(groupId) : offsets.committed(groupId), ({ partition }) => partition);
@@ -24,13 +24,20 @@ async function fetchGroup(
       ? { partition, errorCode: ErrorCode.UnstableOffsetCommit }
       : { partition, ...offsets.get(groupId, { topic, partition }) },
   );
-  const refusal = await orRefusal(() => groups.durable(groupId));
-  if (!refusal) return { groupId, topics: found };
-  return { groupId, ...refusal, topics: mapPartitions(found, (_, { partition }) => ({ partition, ...refusal })) };
+  // Offsets from a coordinator that has been replaced would make the group read records again.
+  await Promise.all([coordinator.durable(), coordinator.confirm()]);
+  return found;
+}
+
+async function fetchGroup(asked: Asked, requireStable: boolean, { groups }: BrokerParts): Promise<Answer> {
+  const { groupId } = asked;
+  const found = await orRefusal(() => offsetsOf(asked, requireStable, groups.of(groupId)));
+  if (!('errorCode' in found)) return { groupId, topics: found };
+  return { groupId, ...found, topics: mapPartitions(asked.topics ?? [], (_, partition) => ({ partition, ...found })) };
 }
 
 export const offsetFetch: Handler = handler(OffsetFetch, async (request, context) => {
-  const answer = (asked: Asked): Promise<Answer> => fetchGroup(asked, request.requireStable, context.broker.groups);
+  const answer = (asked: Asked): Promise<Answer> => fetchGroup(asked, request.requireStable, context.broker);
   if (context.version < 8) return answer(request);
   const groups = distinctBy(request.groups, ({ groupId }) => groupId);
   return { groups: await mapInTurn(groups, context, answer) };

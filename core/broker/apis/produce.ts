@@ -7,10 +7,11 @@ import { Produce } from '../../protocol/messages/records.ts';
 import { TRANSACTIONS_V2_SINCE } from '../../protocol/messages/transactions.ts';
 import { BatchFlag, type BatchHeader } from '../../protocol/record-batch.ts';
 import type { RequestOf, ResponseInput } from '../../protocol/wire/api.ts';
-import type { PartitionLog } from '../../storage/api.ts';
 import { checkBatchHeader, checkRecords } from '../check-batch.ts';
 import type { TopicConfig } from '../config/topic-config.ts';
 import { refusalOf } from '../refusal.ts';
+import type { Leadership } from '../replication/leadership.ts';
+import { type Admission, admit } from '../transactions/admission.ts';
 import type { TransactionalProducer } from '../transactions/coordinator.ts';
 import { type Handler, handler, mapPartitions, type RequestContext, TURN_MS } from './handler.ts';
 
@@ -23,7 +24,7 @@ type Answer = ResponseInput<typeof Produce>['topics'][number]['partitions'][numb
 class Write {
   answer: Answer;
   batch: Buffer;
-  target: { readonly log: PartitionLog; readonly config: TopicConfig; readonly header: BatchHeader } | undefined;
+  target: { readonly leadership: Leadership; readonly config: TopicConfig; readonly header: BatchHeader } | undefined;
   endOffset: number = 0;
   readonly topic: string;
 
@@ -58,9 +59,9 @@ class Write {
 function locate(write: Write, request: Request, { broker, version }: RequestContext): void {
   if (request.acks < -1 || request.acks > 1)
     throw new KafkaError(ErrorCode.InvalidRequiredAcks, 'acks must be -1, 0 or 1.');
-  const log = broker.topics.log(write.topic, write.answer.partition);
+  const leadership = broker.replicas.leadership(write.topic, write.answer.partition);
   if (isInternalTopic(write.topic)) throw new KafkaError(ErrorCode.InvalidTopicException, 'The topic is internal.');
-  const { config, replicas } = broker.topics.require(write.topic);
+  const { config } = broker.topics.require(write.topic);
   const header = checkBatchHeader(write.batch, config);
   if ((header.attributes & BatchFlag.codecMask) === Codec.zstd && version < ZSTD_SINCE) {
     throw new KafkaError(ErrorCode.UnsupportedCompressionType, `zstd needs version ${ZSTD_SINCE} of Produce.`);
@@ -71,13 +72,14 @@ function locate(write: Write, request: Request, { broker, version }: RequestCont
       'A transactional batch needs a transactional id.',
     );
   }
-  if (request.acks === -1 && config.minInSyncReplicas > (replicas[log.index]?.length ?? 0)) {
+  const inSyncCount = leadership.inSync?.state.inSync.length ?? 1;
+  if (request.acks === -1 && (inSyncCount < config.minInSyncReplicas || !leadership.canCommit)) {
     throw new KafkaError(
       ErrorCode.NotEnoughReplicas,
-      `The topic's min.insync.replicas is ${config.minInSyncReplicas}.`,
+      `The topic's min.insync.replicas is ${config.minInSyncReplicas}, and the replicas in sync number ${inSyncCount}.`,
     );
   }
-  write.target = { log, config, header };
+  write.target = { leadership, config, header };
 }
 
 function producerOf(write: Write, { transactionalId }: Request): TransactionalProducer | undefined {
@@ -106,15 +108,32 @@ async function check(writes: readonly Write[], request: Request, context: Reques
   }
 }
 
-function append(write: Write, request: Request, { broker, version }: RequestContext): void {
+function append(write: Write, request: Request, { broker, version }: RequestContext, admission?: Admission): void {
   if (!write.target) return;
-  const { log } = write.target;
+  const { leadership, header } = write.target;
+  const { log } = leadership;
   const producer = producerOf(write, request);
-  if (producer) broker.transactions.checkWrite(producer, write.topic, log.index);
+  if (producer) admission?.(leadership, producer);
   const requireFirstSequence = producer !== undefined && version >= TRANSACTIONS_V2_SINCE.Produce;
-  const { baseOffset, lastOffset, logAppendTimeMs } = log.append(write.batch, { requireFirstSequence });
+  const { baseOffset, lastOffset, logAppendTimeMs, duplicate } = leadership.append(write.batch, {
+    requireFirstSequence,
+  });
   write.answer = { partition: log.index, baseOffset, logAppendTimeMs, logStartOffset: log.logStartOffset };
   write.endOffset = lastOffset + 1;
+  for (const counters of duplicate ? [] : [leadership.intake, broker.traffic]) {
+    counters.recordsIn += header.recordCount;
+    counters.bytesIn += write.batch.length;
+  }
+}
+
+function acknowledge(
+  { target, endOffset }: Write,
+  request: Request,
+  { broker }: RequestContext,
+): Promise<void> | undefined {
+  // With no lease, another broker may be leading already, and only the followers can show that none is.
+  if (request.acks === 1 && broker.members.isLeaseValid()) return target?.leadership.log.whenSynced(endOffset);
+  return target?.leadership.whenCommitted(endOffset, request.timeoutMs);
 }
 
 export const produce: Handler = handler(Produce, async (request, context) => {
@@ -124,16 +143,17 @@ export const produce: Handler = handler(Produce, async (request, context) => {
 
   const transactional = writes.filter((write) => producerOf(write, request));
   const producer = transactional[0] && producerOf(transactional[0], request);
+  let admission: Admission | undefined;
   if (producer) {
-    const partitions = transactional.map(({ topic, answer }) => ({ name: topic, partitions: [answer.partition] }));
+    const leaderships = transactional.flatMap(({ target }) => target?.leadership ?? []);
     const enlists = context.version >= TRANSACTIONS_V2_SINCE.Produce;
     try {
-      await context.broker.transactions.prepareWrite(producer, partitions, enlists);
+      admission = await admit(context.broker, producer, leaderships, enlists);
     } catch (error) {
       for (const write of transactional) write.refuse(error);
     }
   }
-  for (const write of writes) write.attempt(() => append(write, request, context));
+  for (const write of writes) write.attempt(() => append(write, request, context, admission));
   context.release();
 
   if (request.acks === 0) {
@@ -143,7 +163,7 @@ export const produce: Handler = handler(Produce, async (request, context) => {
     return undefined;
   }
   await Promise.all(
-    writes.map((write) => write.target?.log.whenSynced(write.endOffset).catch((error: unknown) => write.refuse(error))),
+    writes.map((write) => acknowledge(write, request, context)?.catch((error: unknown) => write.refuse(error))),
   );
   return { topics: mapPartitions(topics, (_, write) => write.answer) };
 });

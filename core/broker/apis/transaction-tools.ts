@@ -9,15 +9,15 @@ import {
   WriteTxnMarkers,
 } from '../../protocol/messages/transactions.ts';
 import { orRefusal, refusalOf } from '../refusal.ts';
-import { writeMarker } from '../transactions/markers.ts';
-import { STATUSES } from '../transactions/state.ts';
+import { appendMarker } from '../transactions/markers.ts';
+import { STATUSES, type TransactionState } from '../transactions/state.ts';
 import { distinctPartitions } from './distinct.ts';
 import { awaitPartitions, type Handler, handler, mapInTurn, mapPartitions } from './handler.ts';
 
 export const describeProducers: Handler = handler(DescribeProducers, (request, { broker }) => ({
   topics: mapPartitions(distinctPartitions(request.topics), (name, partition) => {
     try {
-      return { partition, producers: broker.topics.log(name, partition).producers() };
+      return { partition, producers: broker.replicas.leadership(name, partition).log.producers() };
     } catch (error) {
       return { partition, ...refusalOf(error) };
     }
@@ -25,10 +25,14 @@ export const describeProducers: Handler = handler(DescribeProducers, (request, {
 }));
 
 export const describeTransactions: Handler = handler(DescribeTransactions, (request, { broker }) => {
-  const states = broker.transactions.states();
   return {
     transactions: [...new Set(request.transactionalIds)].map((transactionalId) => {
-      const state = states.get(transactionalId);
+      let state: TransactionState | undefined;
+      try {
+        state = broker.transactions.of(transactionalId).stateOf(transactionalId);
+      } catch (error) {
+        return { transactionalId, ...refusalOf(error) };
+      }
       if (!state) return { transactionalId, errorCode: ErrorCode.TransactionalIdNotFound };
       const startTimeMs = state.topics.length > 0 ? state.startTimeMs : -1;
       return { ...state, transactionalId, state: state.status, startTimeMs };
@@ -39,8 +43,11 @@ export const describeTransactions: Handler = handler(DescribeTransactions, (requ
 export const listTransactions: Handler = handler(ListTransactions, ({ longerThanMs, ...request }, { broker }) => {
   const [states, producerIds] = [new Set(request.states), new Set(request.producerIds)];
   return {
+    errorCode: broker.transactions.isLoading ? ErrorCode.CoordinatorLoadInProgress : ErrorCode.None,
     unknownStates: [...states].filter((state) => !(STATUSES as readonly string[]).includes(state)),
-    transactions: [...broker.transactions.states()]
+    transactions: broker.transactions
+      .loaded()
+      .flatMap((coordinator) => [...coordinator.states()])
       .filter(
         ([, { status, producerId, startTimeMs }]) =>
           (states.size === 0 || states.has(status)) &&
@@ -51,20 +58,26 @@ export const listTransactions: Handler = handler(ListTransactions, ({ longerThan
   };
 });
 
-export const writeTxnMarkers: Handler = handler(WriteTxnMarkers, async (request, context) => ({
-  markers: await mapInTurn(request.markers, context, async (marker) => ({
+export const writeTxnMarkers: Handler = handler(WriteTxnMarkers, async (request, context) => {
+  const { replicas, transactions, groups, cluster } = context.broker;
+  const write = (marker: (typeof request.markers)[number], name: string, partition: number): Promise<void> => {
+    const isOutside = !cluster || marker.decisionOffset < 0;
+    // One marker from outside would tear a transaction that the coordinator goes on to commit.
+    if (isOutside && transactions.loaded().some((each) => each.willMark(marker.producerId, name, partition))) {
+      throw new KafkaError(ErrorCode.InvalidTxnState, 'The coordinator will end this transaction.');
+    }
+    return appendMarker(replicas.leadership(name, partition, marker.leaderEpoch), marker, groups);
+  };
+  const markers = await mapInTurn(request.markers, context, async (marker) => ({
     producerId: marker.producerId,
-    topics: await awaitPartitions(
-      mapPartitions(distinctPartitions(marker.topics), async (name, partition) => ({
-        partition,
-        ...(await orRefusal(async () => {
-          const isLive = context.broker.transactions.willMark(marker.producerId, name, partition);
-          // One marker from outside would tear a transaction that the coordinator goes on to commit.
-          if (isLive) throw new KafkaError(ErrorCode.InvalidTxnState, 'The coordinator will end this transaction.');
-          await writeMarker(context.broker.topics.log(name, partition), marker, context.broker.groups.offsets);
-          return {};
-        })),
-      })),
-    ),
-  })),
-}));
+    topics: mapPartitions(distinctPartitions(marker.topics), async (name, partition) => ({
+      partition,
+      ...((await orRefusal(() => write(marker, name, partition))) ?? {}),
+    })),
+  }));
+  // A coordinator sends the markers of all its transactions down one connection.
+  context.release();
+  return {
+    markers: await Promise.all(markers.map(async (each) => ({ ...each, topics: await awaitPartitions(each.topics) }))),
+  };
+});

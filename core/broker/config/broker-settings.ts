@@ -1,3 +1,4 @@
+import { CLUSTER_SETTINGS } from './cluster-settings.ts';
 import { SECURITY_SETTINGS } from './security-settings.ts';
 import { choice, flag, int, LONG_MAX, list, long, type Setting, text } from './setting.ts';
 import { TOPIC_SETTINGS } from './topic-settings.ts';
@@ -8,13 +9,14 @@ const DAY_MS = 86_400_000;
 /** Fixed while the broker runs. */
 const STATIC_SETTINGS = {
   ...SECURITY_SETTINGS,
+  ...CLUSTER_SETTINGS,
   'advertised.listeners': list(null),
   'auto.create.topics.enable': flag(true),
   'broker.id': int(null, 0),
   'broker.rack': text(null),
   'connections.max.idle.ms': long(600_000, 1),
   'controller.listener.names': list(null),
-  'default.replication.factor': int(1, 1),
+  'default.replication.factor': int(null, 1),
   'delete.topic.enable': flag(true),
   'fetch.max.bytes': int(55 * MEBIBYTE, 1024),
   'group.initial.rebalance.delay.ms': int(0, 0),
@@ -55,7 +57,7 @@ const TOPIC_DEFAULTS: ReadonlyMap<string, Setting> = new Map(
   ),
 );
 
-/** Kafka's reassignment tool sets and clears these at run time, so they are stored and shown. They limit nothing. */
+/** Kafka's reassignment tool sets and clears these at run time, so they are stored and shown. Only the follower's limits anything. */
 const THROTTLES: readonly [string, Setting][] = [
   'leader.replication.throttled.rate',
   'follower.replication.throttled.rate',

@@ -9,6 +9,9 @@ import type { TopicSettingName } from './topic-settings.ts';
 export interface TopicConfig extends LogConfig {
   readonly maxMessageBytes: number;
   readonly minInSyncReplicas: number;
+  readonly allowsUncleanElection: boolean;
+  /** Items of the form `partition:broker`, or `*`. */
+  readonly throttledFollowers: readonly string[];
   readonly timestampBeforeMaxMs: number;
   readonly timestampAfterMaxMs: number;
   /** The codec that batches are stored in, unless it is the producer's. */
@@ -35,6 +38,8 @@ export function topicConfigOf(config: BrokerConfig, overrides: Overrides): Topic
     logAppendTime: text('message.timestamp.type') === 'LogAppendTime',
     maxMessageBytes: number('max.message.bytes'),
     minInSyncReplicas: number('min.insync.replicas'),
+    allowsUncleanElection: text('unclean.leader.election.enable').toLowerCase() === 'true',
+    throttledFollowers: itemsOf(text('follower.replication.throttled.replicas')),
     timestampBeforeMaxMs: number('message.timestamp.before.max.ms'),
     timestampAfterMaxMs: number('message.timestamp.after.max.ms'),
     codec: compression === 'producer' ? undefined : (CODEC_NAMES as readonly string[]).indexOf(compression),

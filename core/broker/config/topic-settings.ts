@@ -39,6 +39,7 @@ const SETTINGS = {
   'retention.waits.for.append': from('log.retention.waits.for.append', flag(false)),
   'segment.bytes': from('log.segment.bytes', int(2 ** 30, 14)),
   'segment.ms': from('log.roll.ms', long(7 * DAY_MS, 1), ['log.roll.hours', HOUR_MS]),
+  'unclean.leader.election.enable': from('unclean.leader.election.enable', flag(false)),
 
   'compression.gzip.level': inert(int(-1, -1, 9)),
   'compression.lz4.level': inert(int(9, 1, 17)),
@@ -55,7 +56,6 @@ const SETTINGS = {
   'remote.storage.enable': inert(choice('false')),
   'segment.index.bytes': inert(int(10_485_760, 4)),
   'segment.jitter.ms': inert(long(0, 0)),
-  'unclean.leader.election.enable': inert(flag(false)),
 } satisfies Record<string, TopicSetting>;
 
 export type TopicSettingName = keyof typeof SETTINGS;

@@ -6,7 +6,7 @@ import { ErrorCode } from '../../protocol/error-codes.ts';
 import { IN_PROCESS_HOST } from '../../protocol/in-process-transport.ts';
 import { KafkaError } from '../../protocol/kafka-error.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
-import type { CoordinatorLog, ProducerIdentity } from '../coordinator-log.ts';
+import { type CoordinatorLog, notCoordinator, type ProducerIdentity } from '../coordinator-log.ts';
 import { Group, type GroupHost } from './group.ts';
 import type { MemberIdentity } from './member.ts';
 import { GroupOffsets, type OffsetCommit } from './offsets.ts';
@@ -23,6 +23,9 @@ export interface GroupParts {
   readonly config: BrokerConfig;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** Whether members in a broker's own process ended with the last coordinator. */
+  readonly isAlone: boolean;
+  topicExists(topic: string): boolean;
 }
 
 export interface Committer extends MemberIdentity {
@@ -37,16 +40,16 @@ interface Entry {
   timer?: Timer;
 }
 
-/** Stores groups and their offsets, and keeps their timers. A reply must wait for `durable`. */
+/** Stores one partition's groups and their offsets, and keeps their timers. A reply must wait for `durable`. */
 export class GroupCoordinator {
-  readonly offsets: GroupOffsets;
+  readonly offsets: GroupOffsets = new GroupOffsets();
   readonly #parts: GroupParts;
   readonly #host: GroupHost;
   readonly #entries: Map<string, Entry> = new Map();
+  #isClosed: boolean = false;
 
   constructor(parts: GroupParts) {
     this.#parts = parts;
-    this.offsets = new GroupOffsets((groupId) => parts.log.partitionOf(groupId));
     this.#host = {
       initialDelayMs: parts.config.number('group.initial.rebalance.delay.ms'),
       maxSize: parts.config.number('group.max.size'),
@@ -54,19 +57,27 @@ export class GroupCoordinator {
     };
   }
 
-  recover(): void {
+  async recover(): Promise<void> {
     const stored = new Map<string, StoredGroup | undefined>();
-    this.#parts.log.replay({
+    await this.#parts.log.replay({
       record: (raw, logOffset, producerId): void => {
         const record = decodeGroupRecord(raw);
         if (record.kind === 'group') stored.set(record.groupId, record.group);
         else if (record.commit) this.offsets.commit(record.groupId, record.commit, logOffset, producerId);
         else this.offsets.remove(record.groupId, record.partition);
       },
-      marker: (partition, producerId, commit): void => this.offsets.settle(partition, producerId, commit),
+      marker: (producerId, commit): void => this.offsets.settle(producerId, commit),
     });
+    if (this.#isClosed) return;
     for (const [groupId, group] of stored) if (group) this.#restore(groupId, group);
     for (const groupId of this.offsets.groupIds()) this.#entry(groupId);
+    // What cannot be written now is tried again by `expire`.
+    if (!this.#parts.isAlone) this.forgetDeletedTopics().catch((): void => {});
+  }
+
+  /** Applies a marker that has just been appended. */
+  settle(producerId: number, commit: boolean): void {
+    if (this.#parts.log.isReplayed) this.offsets.settle(producerId, commit);
   }
 
   find(groupId: string): Group | undefined {
@@ -77,17 +88,18 @@ export class GroupCoordinator {
     return Array.from(this.#entries.values(), ({ group }) => group);
   }
 
-  partitionOf(groupId: string): number {
-    return this.#parts.log.partitionOf(groupId);
+  durable(): Promise<void> {
+    return this.#parts.log.durable();
   }
 
-  durable(groupId: string): Promise<void> {
-    return this.#parts.log.durable(groupId);
+  confirm(): Promise<void> {
+    return this.#parts.log.confirm();
   }
 
   /** Gives a group one event, making the group if need be, and sets its timer afterwards. */
   apply<Result>(groupId: string, event: (group: Group, nowMs: number) => Result): Result {
     const { clock } = this.#parts;
+    if (this.#isClosed) throw notCoordinator();
     const entry = this.#entry(groupId);
     const nowMs = clock.monotonicMs();
     try {
@@ -124,7 +136,7 @@ export class GroupCoordinator {
         throw new KafkaError(ErrorCode.InvalidCommitOffsetSize, `A commit may take up to ${MAX_COMMIT_BYTES} bytes.`);
       }
       const records = commits.map((commit) => offsetRecord(groupId, commit, commit));
-      const firstOffset = this.#parts.log.append(groupId, records, this.#parts.clock.nowMs(), producer);
+      const firstOffset = this.#parts.log.append(records, this.#parts.clock.nowMs(), producer);
       for (const [index, commit] of commits.entries()) {
         this.offsets.commit(groupId, commit, firstOffset + index, producer?.producerId ?? -1);
       }
@@ -136,7 +148,7 @@ export class GroupCoordinator {
     while (held.length > 0) {
       const some = held.splice(0, TOMBSTONES_PER_BATCH);
       const records = some.map((partition) => offsetRecord(groupId, partition));
-      this.#parts.log.append(groupId, records, this.#parts.clock.nowMs());
+      this.#parts.log.append(records, this.#parts.clock.nowMs());
       for (const partition of some) this.offsets.remove(groupId, partition);
     }
   }
@@ -147,23 +159,20 @@ export class GroupCoordinator {
     if (entry.group.state !== 'Empty')
       throw new KafkaError(ErrorCode.NonEmptyGroup, `The group ${groupId} has members.`);
     this.removeOffsets(groupId, this.offsets.partitions(groupId));
-    this.#parts.log.append(groupId, [groupTombstone(groupId)], this.#parts.clock.nowMs());
+    this.#parts.log.append([groupTombstone(groupId)], this.#parts.clock.nowMs());
     entry.timer?.cancel();
     this.#entries.delete(groupId);
   }
 
   /** A topic made again under the same name must not inherit the offsets of the old one. */
-  async forgetTopics(isGone: (topic: string) => boolean): Promise<void> {
-    const groupIds = [...this.offsets.groupIds()];
-    for (const groupId of groupIds) {
-      const gone = this.offsets.partitions(groupId).filter(({ topic }) => isGone(topic));
-      this.removeOffsets(groupId, gone);
-    }
-    await Promise.all(groupIds.map((groupId) => this.durable(groupId)));
+  async forgetDeletedTopics(): Promise<void> {
+    this.#removeOffsetsOfDeletedTopics();
+    await this.durable();
   }
 
   /** Removes old offsets of topics that no member reads, and then groups with nothing left. */
   expire(): void {
+    this.#removeOffsetsOfDeletedTopics();
     const oldestMs = this.#parts.clock.nowMs() - this.#parts.config.number('offsets.retention.minutes') * 60_000;
     for (const [groupId, { group, storedAtMs }] of this.#entries) {
       const emptiedAtMs = group.state === 'Empty' ? (storedAtMs ?? 0) : 0;
@@ -178,11 +187,19 @@ export class GroupCoordinator {
   }
 
   close(): void {
+    this.#isClosed = true;
     for (const { group, timer } of this.#entries.values()) {
       timer?.cancel();
       group.release();
     }
     this.#entries.clear();
+  }
+
+  #removeOffsetsOfDeletedTopics(): void {
+    for (const groupId of this.offsets.groupIds()) {
+      const gone = this.offsets.partitions(groupId).filter(({ topic }) => !this.#parts.topicExists(topic));
+      this.removeOffsets(groupId, gone);
+    }
   }
 
   #entry(groupId: string): Entry {
@@ -195,7 +212,7 @@ export class GroupCoordinator {
     const nowMs = this.#parts.clock.nowMs();
     this.#entry(group.id).storedAtMs = nowMs;
     try {
-      this.#parts.log.append(group.id, [groupRecord(group, nowMs)], nowMs);
+      this.#parts.log.append([groupRecord(group, nowMs)], nowMs);
       return true;
     } catch (error) {
       this.#parts.logger.warn(`The group ${group.id} cannot be stored: ${describeError(error)}`);
@@ -208,7 +225,9 @@ export class GroupCoordinator {
     this.apply(groupId, (group, nowMs) => {
       Object.assign(group, header, { state: members.length > 0 ? 'Stable' : 'Empty' });
       // Members inside the broker's own process ended with it, so nobody need wait for their sessions.
-      for (const { metadata, ...member } of members.filter(({ clientHost }) => clientHost !== IN_PROCESS_HOST)) {
+      for (const { metadata, ...member } of members.filter(
+        ({ clientHost }) => !this.#parts.isAlone || clientHost !== IN_PROCESS_HOST,
+      )) {
         const protocols = [{ name: header.protocolName ?? '', metadata }];
         const deadlineMs = nowMs + member.sessionTimeoutMs;
         group.members.set(member.memberId, { ...member, protocols, deadlineMs, owesSync: false });

@@ -23,14 +23,9 @@ function ensure<Key, InnerKey, Value>(outer: Map<Key, Map<InnerKey, Value>>, key
 
 /** Committed and pending offsets. Live requests and recovery apply the same records in the same order. */
 export class GroupOffsets {
-  readonly #partitionOf: (groupId: string) => number;
   readonly #committed: Map<string, Commits> = new Map();
   /** By producer id, then group. */
   readonly #pending: Map<number, Map<string, Commits>> = new Map();
-
-  constructor(partitionOf: (groupId: string) => number) {
-    this.#partitionOf = partitionOf;
-  }
 
   /** `producerId` is -1 outside a transaction. */
   commit(groupId: string, commit: OffsetCommit, logOffset: number, producerId: number): void {
@@ -45,18 +40,15 @@ export class GroupOffsets {
     }
   }
 
-  /** Applies a marker that landed in one partition of the offsets topic. */
-  settle(logPartition: number, producerId: number, commit: boolean): void {
-    const groups = this.#pending.get(producerId);
-    for (const [groupId, commits] of groups ?? []) {
-      if (this.#partitionOf(groupId) !== logPartition) continue;
-      groups?.delete(groupId);
-      for (const [key, pending] of commit ? commits : []) {
-        const committed = ensure(this.#committed, groupId);
+  /** Applies a marker. */
+  settle(producerId: number, commit: boolean): void {
+    for (const [groupId, commits] of (commit && this.#pending.get(producerId)) || []) {
+      const committed = ensure(this.#committed, groupId);
+      for (const [key, pending] of commits) {
         if (pending.logOffset > (committed.get(key)?.logOffset ?? -1)) committed.set(key, pending);
       }
     }
-    if (groups?.size === 0) this.#pending.delete(producerId);
+    this.#pending.delete(producerId);
   }
 
   get(groupId: string, partition: TopicPartition): OffsetCommit | undefined {

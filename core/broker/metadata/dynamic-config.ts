@@ -4,7 +4,8 @@ import type { MetadataEntry, MetadataStore } from './metadata-store.ts';
 
 const PREFIX = 'configs/';
 
-export type ConfigScope = 'broker' | 'cluster';
+/** One broker, by its id, or all. */
+export type ConfigScope = number | 'cluster';
 
 /** Stores the broker settings that are changed at run time, and keeps the config in step with them. */
 export class DynamicConfig {
@@ -24,22 +25,33 @@ export class DynamicConfig {
     return dynamic;
   }
 
+  async read(scope: ConfigScope): Promise<Overrides> {
+    return ((await this.#entryOf(scope))?.value ?? {}) as Overrides;
+  }
+
   async edit(scope: ConfigScope, edit: (overrides: Overrides) => Overrides): Promise<void> {
     const key = this.#keyOf(scope);
     for (;;) {
-      const entry = (await this.#metadata.list(key)).find((each) => each.key === key);
+      const entry = await this.#entryOf(scope);
       const value = edit((entry?.value ?? {}) as Overrides);
       if (await this.#metadata.compareAndSwap([{ key, expectedRevision: entry?.revision ?? 0, value }])) return;
     }
   }
 
+  async #entryOf(scope: ConfigScope): Promise<MetadataEntry | undefined> {
+    const key = this.#keyOf(scope);
+    return (await this.#metadata.list(key)).find((each) => each.key === key);
+  }
+
   #keyOf(scope: ConfigScope): string {
-    return scope === 'cluster' ? `${PREFIX}cluster` : `${PREFIX}brokers/${this.#config.nodeId}`;
+    return scope === 'cluster' ? `${PREFIX}cluster` : `${PREFIX}brokers/${scope}`;
   }
 
   #apply({ key, value }: MetadataEntry): void {
-    const scope = (['broker', 'cluster'] as const).find((each) => this.#keyOf(each) === key);
-    if (!scope) return;
+    const scope = (['broker', 'cluster'] as const).find(
+      (each) => this.#keyOf(each === 'cluster' ? each : this.#config.nodeId) === key,
+    );
+    if (!scope || value === undefined) return;
     this.#config.dynamic = { ...this.#config.dynamic, [scope]: value };
     this.onChanged();
   }

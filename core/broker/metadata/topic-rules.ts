@@ -24,16 +24,23 @@ export function checkPartitionCount(added: number, existing: number): void {
     ErrorCode.InvalidPartitions,
     added < 1
       ? 'A topic needs at least one partition.'
-      : `A broker holds up to ${MAX_PARTITIONS} partitions. It has ${existing}, and ${added} more were asked for.`,
+      : `A broker or cluster holds up to ${MAX_PARTITIONS} partitions. It has ${existing}, and ${added} more were asked for.`,
   );
 }
 
-export function checkReplicas(replicas: readonly number[], nodeId: number): void {
-  if (replicas.length === 1 && replicas[0] === nodeId) return;
-  throw new KafkaError(
-    ErrorCode.InvalidReplicaAssignment,
-    `A partition cannot be placed on the brokers [${replicas.slice(0, 20)}], since the only broker is ${nodeId}.`,
-  );
+export function checkReplicationFactor(factor: number, brokerCount: number): void {
+  if (factor >= 1 && factor <= brokerCount) return;
+  const brokers = brokerCount === 1 ? 'one broker' : `${brokerCount} brokers`;
+  throw new KafkaError(ErrorCode.InvalidReplicationFactor, `The replication factor is ${factor}, with ${brokers}.`);
+}
+
+export function checkReplicas(replicas: readonly number[], knownIds: readonly number[]): void {
+  const isDistinct = replicas.length > 0 && new Set(replicas).size === replicas.length;
+  if (isDistinct && replicas.every((nodeId) => knownIds.includes(nodeId))) return;
+  throw new KafkaError(ErrorCode.InvalidReplicaAssignment, {
+    message: `A partition cannot be placed on the brokers [${replicas.slice(0, 20)}].`,
+    hint: `Name one or more of the brokers [${knownIds.toSorted((left, right) => left - right)}], each once.`,
+  });
 }
 
 export function unknownTopic(name: string, partition?: number): KafkaError {

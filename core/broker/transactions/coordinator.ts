@@ -3,10 +3,10 @@ import type { Logger } from '../../common/logger.ts';
 import type { Clock, Timer } from '../../platform/clock.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
 import { KafkaError } from '../../protocol/kafka-error.ts';
-import type { Marker } from '../../storage/api.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
 import type { CoordinatorLog, ProducerIdentity } from '../coordinator-log.ts';
 import type { ProducerIds } from '../metadata/producer-ids.ts';
+import type { DecidedMarker } from '../replication/leadership.ts';
 import {
   decodeState,
   encodeState,
@@ -17,7 +17,10 @@ import {
 } from './state.ts';
 import * as steps from './steps.ts';
 
-const RETRY_MS = 500;
+/** A leader that has just been elected is ready within moments, and a full disk is not. */
+const FIRST_RETRY_MS = 25;
+const LONGEST_RETRY_MS = 500;
+const FAILURES_BEFORE_WARNING = 20;
 
 export interface TransactionalProducer extends ProducerIdentity {
   readonly transactionalId: string;
@@ -30,7 +33,7 @@ export interface TransactionParts {
   readonly clock: Clock;
   readonly logger: Logger;
   /** Resolves once the marker is durable, or at once if the partition is gone. */
-  writeMarker(topic: string, partition: number, marker: Marker): Promise<void>;
+  writeMarker(topic: string, partition: number, marker: DecidedMarker): Promise<void>;
 }
 
 interface Entry {
@@ -44,8 +47,8 @@ interface Entry {
   connectionId?: number;
   /** The partitions that have the marker of `state`, so that a retry does not give them another. */
   marked?: Set<string> | undefined;
-  /** The trouble with `state` has been logged. */
-  hasWarned?: boolean;
+  /** Of the attempts to act on `state`. */
+  failures?: number;
 }
 
 type Step = (state: TransactionState | undefined, input: steps.StepInput) => TransactionState;
@@ -60,17 +63,25 @@ export class TransactionCoordinator {
     this.#parts = parts;
   }
 
-  /** Reads the stored states, and finishes what was decided before a crash. */
+  /** Reads the stored states, and starts to finish what was decided before a crash. */
   async recover(): Promise<void> {
-    this.#parts.log.replay({
-      record: (record): void => {
+    await this.#parts.log.replay({
+      record: (record, logOffset): void => {
         const [id, state] = decodeState(record);
-        if (state) this.#entries.set(id, { state, endOffset: 0 });
+        if (state) this.#entries.set(id, { state, endOffset: logOffset + 1 });
         else this.#entries.delete(id);
       },
     });
     for (const [id, entry] of this.#entries) this.#follow(id, entry);
+  }
+
+  /** Resolves once the attempts at writing markers that are under way have ended. */
+  async idle(): Promise<void> {
     await Promise.all(Array.from(this.#entries.values(), (entry) => entry.completion));
+  }
+
+  stateOf(id: string): TransactionState | undefined {
+    return this.#entries.get(id)?.state;
   }
 
   states(): Map<string, TransactionState> {
@@ -129,11 +140,8 @@ export class TransactionCoordinator {
 
   /** Throws unless the partition is durably in the producer's open transaction. Append in the same turn. */
   checkWrite(producer: TransactionalProducer, topic: string, partition: number): void {
-    const entry = this.#entries.get(producer.transactionalId);
-    const state = steps.requireHolder(entry?.state, producer);
-    if (state.status !== 'Ongoing' || !includesPartition(state, topic, partition)) {
-      throw new KafkaError(ErrorCode.InvalidTxnState, `${topic}-${partition} is not part of an open transaction.`);
-    }
+    const topics = [{ name: topic, partitions: [partition] }];
+    steps.requireOpen(this.#entries.get(producer.transactionalId)?.state, producer, topics);
     if (!this.#isDurable(producer.transactionalId)) {
       throw new KafkaError(ErrorCode.CoordinatorNotAvailable, 'The transaction is still being stored.');
     }
@@ -153,8 +161,17 @@ export class TransactionCoordinator {
     if (this.#isDurable(id) && (hasAll || !enlists)) return undefined;
     return (async (): Promise<void> => {
       if (enlists && !hasAll) await this.addPartitions(producer, topics, 0);
-      while (!this.#isDurable(id)) await this.#parts.log.durable(id);
+      while (!this.#isDurable(id)) await this.#parts.log.durable();
     })();
+  }
+
+  /** For a partition's leader in a cluster. Resolves if the partitions are durably in the open transaction. */
+  async admit(
+    request: TransactionalProducer & { readonly topics: readonly TopicPartitions[]; readonly verifyOnly: boolean },
+  ): Promise<void> {
+    if (!request.verifyOnly) return this.addPartitions(request, request.topics, 0);
+    const id = request.transactionalId;
+    await this.#take(id, () => steps.requireOpen(this.#entries.get(id)?.state, request, request.topics));
   }
 
   /** Forgets ids that have long been unused. */
@@ -163,7 +180,7 @@ export class TransactionCoordinator {
     const oldestMs = clock.nowMs() - config.number('transactional.id.expiration.ms');
     for (const [id, { state }] of this.#entries) {
       if (state.status === 'Ongoing' || isCompleting(state) || state.updateTimeMs > oldestMs) continue;
-      log.append(id, [encodeState(id, undefined)], clock.nowMs());
+      log.append([encodeState(id, undefined)], clock.nowMs());
       this.#entries.delete(id);
     }
   }
@@ -171,11 +188,11 @@ export class TransactionCoordinator {
   async close(): Promise<void> {
     this.#closed = true;
     for (const entry of this.#entries.values()) entry.timer?.cancel();
-    await Promise.all(Array.from(this.#entries.values(), (entry) => entry.completion));
+    await this.idle();
   }
 
   #isDurable(id: string): boolean {
-    return (this.#entries.get(id)?.endOffset ?? 0) <= this.#parts.log.logOf(id).syncedOffset;
+    return (this.#entries.get(id)?.endOffset ?? 0) <= this.#parts.log.committedOffset;
   }
 
   /** Resolves once the step's state is durable. */
@@ -190,17 +207,31 @@ export class TransactionCoordinator {
       } else if (freshProducerId < 0 && (!entry || entry.state.producerEpoch >= steps.LAST_EPOCH)) {
         freshProducerId = await this.#parts.producerIds.next();
       } else {
-        const state = step(entry?.state, { nowMs: this.#parts.clock.nowMs(), freshProducerId });
-        if (state !== entry?.state) this.#store(id, state);
-        await this.#parts.log.durable(id);
-        return state;
+        return this.#take(id, () => step(entry?.state, { nowMs: this.#parts.clock.nowMs(), freshProducerId }));
       }
     }
   }
 
+  /** An answer that stores nothing could come from a coordinator that has been replaced, so that is ruled out first. */
+  async #take(id: string, step: () => TransactionState): Promise<TransactionState> {
+    const { log } = this.#parts;
+    let state: TransactionState;
+    try {
+      state = step();
+    } catch (refusal) {
+      await log.confirm();
+      throw refusal;
+    }
+    const isNew = state !== this.#entries.get(id)?.state;
+    if (isNew) this.#store(id, state);
+    await log.durable();
+    if (!isNew) await log.confirm();
+    return state;
+  }
+
   #store(id: string, state: TransactionState): void {
-    const endOffset = this.#parts.log.append(id, [encodeState(id, state)], state.updateTimeMs) + 1;
-    const entry = Object.assign(this.#entries.get(id) ?? {}, { state, endOffset, marked: undefined, hasWarned: false });
+    const endOffset = this.#parts.log.append([encodeState(id, state)], state.updateTimeMs) + 1;
+    const entry = Object.assign(this.#entries.get(id) ?? {}, { state, endOffset, marked: undefined, failures: 0 });
     this.#entries.set(id, entry);
     this.#follow(id, entry);
   }
@@ -234,17 +265,19 @@ export class TransactionCoordinator {
 
   #retry(id: string, entry: Entry, error: unknown): void {
     if (this.#closed) return;
-    if (!entry.hasWarned)
+    const { failures = 0 } = entry;
+    if (failures === (codeOf(error) === 'KAFKA_STORAGE_ERROR' ? 0 : FAILURES_BEFORE_WARNING)) {
       this.#parts.logger.warn(`The transaction of ${id} cannot be ended yet: ${describeError(error)}`);
-    entry.hasWarned = true;
-    this.#later(entry, RETRY_MS, () => this.#followAgain(id, entry));
+    }
+    entry.failures = failures + 1;
+    this.#later(entry, Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS), () => this.#followAgain(id, entry));
   }
 
   async #complete(id: string, entry: Entry): Promise<void> {
     const { log, clock, writeMarker } = this.#parts;
     const { producerId, producerEpoch, status, topics } = entry.state;
-    const coordinatorEpoch = log.logOf(id).leaderEpoch;
-    const marker = { producerId, producerEpoch, coordinatorEpoch, commit: status === 'PrepareCommit' };
+    const commit = status === 'PrepareCommit';
+    const marker = { producerId, producerEpoch, commit, coordinatorEpoch: log.epoch, decisionOffset: entry.endOffset };
     entry.marked ??= new Set();
     const { marked } = entry;
     const mark = async (topic: string, partition: number): Promise<void> => {
@@ -258,7 +291,7 @@ export class TransactionCoordinator {
     };
     try {
       // A marker on disk without its decision could be contradicted after a crash.
-      await log.durable(id);
+      await log.durable();
       const marks = topics.flatMap(({ name, partitions }) => partitions.map((each) => mark(name, each)));
       for (const outcome of await Promise.allSettled(marks)) if (outcome.status === 'rejected') throw outcome.reason;
       this.#store(id, steps.complete(entry.state, clock.nowMs()));

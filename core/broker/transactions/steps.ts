@@ -43,6 +43,20 @@ export function requireHolder(state: TransactionState | undefined, producer: Pro
   return state;
 }
 
+export function requireOpen(
+  current: TransactionState | undefined,
+  producer: ProducerIdentity,
+  topics: readonly TopicPartitions[],
+): TransactionState {
+  const state = requireHolder(current, producer);
+  for (const { name, partitions } of topics) {
+    const outside = partitions.find((each) => state.status !== 'Ongoing' || !includesPartition(state, name, each));
+    if (outside === undefined) continue;
+    throw new KafkaError(ErrorCode.InvalidTxnState, `${name}-${outside} is not part of an open transaction.`);
+  }
+  return state;
+}
+
 /** Decides the transaction under a new epoch, so that nothing sent under the old one can follow its markers. */
 function decideWithBump(state: TransactionState, commit: boolean, input: StepInput): TransactionState {
   return {

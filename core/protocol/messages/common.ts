@@ -1,5 +1,8 @@
 import { arrayOf, type Field, int16, int32, listOf, string } from '../wire/fields.ts';
 
+/** Tags from here on are Millrace's own. They travel only between the brokers of a cluster. */
+export const PEER_TAGS = 10_000;
+
 export const errorCode: Field<number, number, true> = int16.or(0);
 export const errorMessage: Field<string | null, string | null, true> = string.nullable();
 export const throttleTimeMs: Field<number, number, true> = int32.or(0);

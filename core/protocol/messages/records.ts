@@ -1,10 +1,21 @@
 import { defineApi } from '../wire/api.ts';
-import { bytes, int8, int16, int32, int64, listOf, string } from '../wire/fields.ts';
-import { errorCode, errorMessage, partitionsByTopic, throttleTimeMs } from './common.ts';
+import { bytes, Field, int8, int16, int32, int64, listOf, string, uuid } from '../wire/fields.ts';
+import { errorCode, errorMessage, PEER_TAGS, partitionsByTopic, throttleTimeMs } from './common.ts';
 
 export const Isolation = { read_uncommitted: 0, read_committed: 1 } as const;
 /** What ListOffsets takes in place of a time. */
 export const SpecialTime = { latest: -1, earliest: -2, 'max-timestamp': -3 } as const;
+
+interface EpochEnd {
+  readonly leaderEpoch: number;
+  readonly endOffset: number;
+}
+
+const epochEnd: Field<EpochEnd | null> = new Field({
+  ...int32.rules,
+  shape: { kind: 'struct', fields: { leaderEpoch: int32, endOffset: int64 } },
+  fallback: null,
+});
 
 export const Produce = defineApi(
   'Produce',
@@ -53,9 +64,12 @@ export const Fetch = defineApi(
         logStartOffset: int64.since(5).or(-1),
         maxBytes: int32,
       }),
+      topicId: uuid.since(12).tagged(PEER_TAGS),
     }),
     forgottenTopics: partitionsByTopic.since(7),
     rack: string.since(11),
+    /** Tells one run of a follower's process from the next. */
+    incarnation: uuid.since(12).tagged(PEER_TAGS),
   },
   {
     throttleTimeMs,
@@ -72,6 +86,10 @@ export const Fetch = defineApi(
         abortedTransactions: listOf({ producerId: int64, firstOffset: int64 }).nullable(),
         preferredReadReplica: int32.since(11).or(-1),
         records: bytes.nullable().or(Buffer.alloc(0)),
+        divergingEpoch: epochEnd.since(12).tagged(0),
+        /** The leader has dropped tombstones or markers below this offset, so many times since it started. */
+        removedOffset: int64.since(12).tagged(PEER_TAGS),
+        removalCount: int32.since(12).tagged(PEER_TAGS + 1),
       }),
     }),
   },

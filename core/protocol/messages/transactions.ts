@@ -1,6 +1,6 @@
 import { defineApi } from '../wire/api.ts';
 import { arrayOf, boolean, int16, int32, int64, listOf, string } from '../wire/fields.ts';
-import { errorCode, errorMessage, errorsByPartition, partitionsByTopic, throttleTimeMs } from './common.ts';
+import { errorCode, errorMessage, errorsByPartition, PEER_TAGS, partitionsByTopic, throttleTimeMs } from './common.ts';
 
 /** From these versions on, a request follows the rules of transactions v2. */
 export const TRANSACTIONS_V2_SINCE = { Produce: 12, TxnOffsetCommit: 5, EndTxn: 5 } as const;
@@ -21,9 +21,21 @@ export const InitProducerId = defineApi(
 
 export const AddPartitionsToTxn = defineApi(
   'AddPartitionsToTxn',
-  { key: 24, versions: [0, 3], flexibleSince: 3 },
-  { ...producer, topics: partitionsByTopic },
-  { throttleTimeMs, topics: errorsByPartition },
+  { key: 24, versions: [0, 4], flexibleSince: 3 },
+  {
+    /** Version 4 is for a partition's leader, which asks on a producer's behalf. */
+    transactions: listOf({ ...producer, verifyOnly: boolean, topics: partitionsByTopic }).since(4),
+    transactionalId: string.until(3),
+    producerId: int64.until(3),
+    producerEpoch: int16.until(3),
+    topics: partitionsByTopic.until(3),
+  },
+  {
+    throttleTimeMs,
+    errorCode: errorCode.since(4),
+    transactions: listOf({ transactionalId: string, topics: errorsByPartition }).since(4),
+    topics: errorsByPartition.until(3),
+  },
 );
 
 export const AddOffsetsToTxn = defineApi(
@@ -50,6 +62,9 @@ export const WriteTxnMarkers = defineApi(
       commit: boolean,
       topics: partitionsByTopic,
       coordinatorEpoch: int32,
+      /** Where the decision ends in the coordinator's log. With the epoch of the partitions, it exposes a late copy. */
+      decisionOffset: int64.or(-1).tagged(PEER_TAGS),
+      leaderEpoch: int32.or(-1).tagged(PEER_TAGS + 1),
     }),
   },
   { markers: listOf({ producerId: int64, topics: errorsByPartition }) },

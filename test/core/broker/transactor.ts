@@ -46,7 +46,7 @@ export class Transactor {
     return this.#adopt(await this.#fixture.send(InitProducerId, { ...this, timeoutMs }, version));
   }
 
-  async add(partitions: number[], version?: number): Promise<number> {
+  async add(partitions: number[], version = 3): Promise<number> {
     const request = { ...this, topics: [{ name: 'orders', partitions }] };
     return (await this.#fixture.send(AddPartitionsToTxn, request, version)).topics[0]!.partitions[0]!.errorCode;
   }
