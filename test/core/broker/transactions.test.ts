@@ -185,7 +185,7 @@ describe('only in v1', () => {
     await writer.add([1]);
     expect([await writer.produce(['a'], 0), await writer.sendOffset(1)]).toEqual([InvalidTxnState, InvalidTxnState]);
     const request = { ...writer, topics: [{ name: 'orders', partitions: [0, 7] }] };
-    expect((await fixture.send(AddPartitionsToTxn, request)).topics[0]!.partitions).toEqual([
+    expect((await fixture.send(AddPartitionsToTxn, request, 3)).topics[0]!.partitions).toEqual([
       { partition: 0, errorCode: ErrorCode.OperationNotAttempted },
       { partition: 7, errorCode: ErrorCode.UnknownTopicOrPartition },
     ]);
