@@ -40,7 +40,7 @@ export class Cluster {
     this.#parts = parts;
     this.mirror = mirror;
     this.changes = new PartitionChanges(mirror, topics);
-    this.transport = peerTransport(config, network);
+    this.transport = peerTransport(config, network, { clock, random });
     this.listener = interBrokerListenerOf(config);
     this.incarnation = newId(random);
     const { transport, listener } = this;
