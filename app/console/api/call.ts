@@ -45,7 +45,9 @@ export function schemasFor({ log, current }: Observed): SchemaCache {
   return schemasOf({ log, schemaRegistry: current()?.pipeline.schemaRegistry });
 }
 
-/** Kafka's own topics, the registry's, and those in which steps keep their books. */
+/** Kafka's own topics, the registry's, and those in which steps keep their books and dead letters. */
 export function isInternal(topic: string): boolean {
-  return /^(?:__|_schemas$)|^[^.]+\.(?:progress|changelog|repartition|resetting)\.|^[^.]+\.sql\.commands$/.test(topic);
+  return /^(?:__|_schemas$)|^[^.]+\.(?:progress|changelog|repartition|dlq|resetting)\.|^[^.]+\.sql\.commands$/.test(
+    topic,
+  );
 }

@@ -46,7 +46,7 @@ export async function describeCluster({ observed: { log, broker, directory } }: 
     clusterId,
     brokers: brokers.map(({ nodeId, host, port }) => ({
       nodeId,
-      address: formatAddress({ host, port }),
+      address: port === 0 ? 'this process' : formatAddress({ host, port }),
       controller: nodeId === controllerId,
       leaders: count(({ leader }) => leader === nodeId),
       replicas: count(({ replicas }) => replicas.includes(nodeId)),

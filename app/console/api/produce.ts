@@ -41,7 +41,7 @@ async function encode(call: Call, part: string, { format, text }: z.infer<typeof
 export async function produce(call: Call): Promise<RecordMetadata> {
   const { partition, headers, ...data } = inputOf(request, call);
   const { topic, partitions } = await topicOf(call);
-  if (isInternal(topic) || /^[^.]+\.dlq\./.test(topic)) {
+  if (isInternal(topic)) {
     throw new HttpError(403, `${topic} is Millrace's own, and a record from elsewhere could stop what reads it.`);
   }
   if ((partition ?? 0) >= partitions.length) throw new HttpError(404, `${topic} has no partition ${partition}.`);

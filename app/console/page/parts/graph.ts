@@ -1,6 +1,6 @@
 import type { Overview, TopicNode } from '../../model.ts';
 import { html, svg } from '../dom.ts';
-import { count, counted, rate, short } from '../format.ts';
+import { bytes, count, counted, rate, short } from '../format.ts';
 import { layOut, type Spot } from '../layout.ts';
 import { addressOf } from '../place.ts';
 import { toneOf } from './states.ts';
@@ -48,6 +48,14 @@ function curve(route: readonly Spot[]): string {
   return pieces.join('');
 }
 
+/** A source has no lag in the log. */
+function backlogOf({ kind, lag, read, retainedLogBytes }: Step): [title: string, value: string] {
+  if (kind !== 'source') return ['lag', short(lag)];
+  return retainedLogBytes === undefined
+    ? ['read', short(read)]
+    : ['WAL', bytes(retainedLogBytes).replace(/\.\d /, ' ')];
+}
+
 function stepBox(step: Step, isChosen: boolean, choose: (name: string) => void): SVGElement {
   const { name, label, kind, type, state, latest, lag } = step;
   const rejected = step.skipped + step.deadLettered;
@@ -72,7 +80,7 @@ function stepBox(step: Step, isChosen: boolean, choose: (name: string) => void):
     svg('circle', { class: 'status', cx: STEP.width - 16, cy: 18, r: 4 }),
     svg('text', { class: 'title', x: 14, y: 42 }, fitted(label, 18)),
     cell(0, 'rate', rate(latest?.readPerSecond)),
-    cell(1, 'lag', short(lag)),
+    cell(1, ...backlogOf(step)),
     cell(2, 'rejected', short(rejected), rejected > 0 && 'bad'),
   );
 }
@@ -105,8 +113,13 @@ export function graph(overview: Overview, chosen: string | undefined, choose: (n
       ...readers.map(({ name, latest }) => ({ from: id, to: name, flows: isFed && Boolean(latest?.readPerSecond) })),
     ];
   });
+  // Where arrows meet, one that flows is drawn on top.
+  const drawingOrder = [...links.keys()].sort(
+    (left, right) => Number(links[left]?.flows) - Number(links[right]?.flows),
+  );
   const { width, height, corners, routes } = layOut(boxes, links);
-  const edges = routes.map((route, index) => {
+  const edges = drawingOrder.map((index) => {
+    const route = routes[index] ?? [];
     const { x = 0, y = 0 } = route.at(-1) ?? {};
     const head = svg('path', { class: 'head', d: `M${x} ${y}l-7 -4v8z` });
     return svg('g', { class: links[index]?.flows ? 'edge flows' : 'edge' }, svg('path', { d: curve(route) }), head);

@@ -1,6 +1,6 @@
 // The rows of one statement, as a table and, where they have windows, as a chart.
 import { type Child, html } from '../dom.ts';
-import { count, counted } from '../format.ts';
+import { count, counted, time } from '../format.ts';
 import { membersOf } from '../json.ts';
 import { chart, type Reading } from './chart.ts';
 import { type Column, choice, field, table } from './widgets.ts';
@@ -26,6 +26,10 @@ export interface ResultHeader {
 
 /** As text, with every digit. */
 type Cells = readonly (string | null)[];
+
+function isBound({ name }: ResultColumn): boolean {
+  return /^_*window_?(start|end)$/i.test(name);
+}
 
 function cellOf(json: string | undefined): string | null {
   if (json === undefined || json === 'null') return null;
@@ -68,9 +72,13 @@ export class Results {
 
   render(redraw: () => void): Child {
     const rows = [...this.#rows.values()];
-    const columns = this.header.columns.map(({ name, type }, index): Column<Cells> => {
-      const cell = (cells: Cells): Child => cells[index] ?? html('span', { class: 'muted' }, 'null');
-      return [name, cell, NUMBERS.includes(type.kind) ? 'number' : 'code'];
+    const columns = this.header.columns.map((column, index): Column<Cells> => {
+      const isTime = isBound(column) && column.type.kind === 'BIGINT';
+      const cell = ({ [index]: text = null }: Cells): Child => {
+        if (text === null) return html('span', { class: 'muted' }, 'null');
+        return isTime ? html('span', { title: text }, time(Number(text))) : text;
+      };
+      return [column.name, cell, NUMBERS.includes(column.type.kind) && !isTime ? 'number' : 'code'];
     });
     return [
       html('div', {}, rows.length > 0 && this.#chart(rows, redraw)),
@@ -80,7 +88,7 @@ export class Results {
 
   #chart(rows: readonly Cells[], redraw: () => void): Child {
     const columns = this.header.columns.map((column, index) => ({ ...column, index }));
-    const bounds = columns.filter(({ name }) => /^_*window_?(start|end)$/i.test(name));
+    const bounds = columns.filter(isBound);
     const others = columns.filter((column) => !bounds.includes(column));
     const measures = others.filter(({ key, type }) => !key && NUMBERS.includes(type.kind));
     const measure = measures.find(({ index }) => index === this.#charted) ?? measures[0];

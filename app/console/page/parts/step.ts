@@ -63,7 +63,11 @@ function stepCharts({ kind }: StepView, { nowMs, spanMs, points }: History): HTM
     draw('Throughput', rate, line('read', 'readPerSecond'), line('written', 'writtenPerSecond')),
     kind !== 'source' && draw('Lag', count, line('records', 'lag')),
     draw('Latency', duration, line('in step', 'latencyMs'), line('commit', 'commitMs')),
-    draw('Errors', rate, line('rejected', 'rejectedPerSecond'), line('late', 'latePerSecond')),
+    html(
+      'div',
+      { class: 'errors' },
+      draw('Errors', rate, line('rejected', 'rejectedPerSecond'), line('late', 'latePerSecond')),
+    ),
   );
 }
 

@@ -17,7 +17,7 @@ const PARTITION_COLUMNS: readonly Column<PartitionView>[] = [
     'Replicas',
     ({ replicas, inSyncReplicas }) =>
       replicas.map((id) => [
-        inSyncReplicas.includes(id) ? badge(`${id} in sync`, 'good') : badge(`${id} behind`, 'bad'),
+        inSyncReplicas.includes(id) ? badge(`broker ${id}`, 'good') : badge(`broker ${id}, behind`, 'bad'),
         ' ',
       ]),
     'wide',
