@@ -49,6 +49,8 @@ interface Search {
   readonly lanes: readonly Lane[];
   /** How many records one lane may hold. */
   readonly quota: number;
+  /** A marker bears the time of its commit, so in back-dated data the log's own search by time stops too early. */
+  readonly fromMs: number;
   readonly matches: ((cursor: RecordCursor) => Promise<boolean>) | undefined;
   scanned: number;
 }
@@ -63,13 +65,13 @@ function foundAt(cursor: RecordCursor): Found {
 }
 
 async function searchForwards(search: Search): Promise<void> {
-  const { log, lanes, quota, matches } = search;
+  const { log, lanes, quota, fromMs, matches } = search;
   const ranges = lanes.map((lane) => ({ ...lane, lane }));
   for await (const [range, cursor] of cursorsIn(log, ranges, SEARCH_MS)) {
     if (search.scanned >= MAX_SCANNED_RECORDS) break;
     while (cursor.next() && cursor.offset < range.to) {
       search.scanned++;
-      if (matches && !(await matches(cursor))) continue;
+      if (cursor.timestampMs < fromMs || (matches && !(await matches(cursor)))) continue;
       if (range.found.push(foundAt(cursor)) === quota) range.to = cursor.offset + 1;
     }
   }
@@ -169,6 +171,7 @@ export async function search(call: Call): Promise<RecordPage> {
     log: observed.log,
     lanes,
     quota: Math.min(PAGE_RECORDS, Math.ceil(MAX_HELD_RECORDS / lanes.length)),
+    fromMs: input.start === 'time' ? input.at : -Infinity,
     matches: key === undefined ? undefined : async (cursor) => isKey(await keys.decode(keep(cursor.key)), key),
     scanned: 0,
   };

@@ -45,8 +45,8 @@ test('records are found by page, offset, time and key, and lag counts only recor
   expect(valuesOf(inOrder)).toEqual(Array.from({ length: 450 }, (_, index) => 2 * index));
   expect(await all({ start: 'newest', partition: 0 })).toEqual(inOrder.toReversed());
   expect(await all({ start: 'offset', partition: 0, at: inOrder[400]!.offset })).toEqual(inOrder.slice(400));
-  const first = inOrder.findIndex(({ timestampMs }) => timestampMs >= 800_000);
-  expect(await all({ start: 'time', partition: 0, at: 800_000 })).toEqual(inOrder.slice(first));
+  const later = inOrder.filter(({ timestampMs }) => timestampMs >= 800_000);
+  expect(await all({ start: 'time', partition: 0, at: 800_000 })).toEqual(later);
   expect(await all({ start: 'time', at: 10 ** 12 })).toEqual([]);
 
   const commit = (offset: number) =>

@@ -67,7 +67,9 @@ async function present(
       scanned += page.scanned;
       rows = [...rows, ...page.records.map((record) => recordRow(topic, record))].slice(-MAX_RECORDS);
       list.replaceChildren(...rows);
-      const more = button('key' in request ? 'Search further' : 'Load more', () => turnPage(page.next));
+      const more = button('key' in request || page.records.length === 0 ? 'Search further' : 'Load more', () =>
+        turnPage(page.next),
+      );
       const searched = 'key' in request ? ` of ${count(scanned)} searched` : '';
       show(foot, `${counted(rows.length, 'record')}${searched}.`, page.atEnd ? ' There are no more.' : more);
       if (next !== undefined) foot.querySelector('button')?.focus({ preventScroll: true });
