@@ -105,7 +105,7 @@ test('the graph is live, a connector is paused by keyboard, and dead letters are
 });
 
 test("a failed connector shows its cause and restarts, and a table's replay asks before it overwrites", async () => {
-  const server = await startServer({ 'in/bad.jsonl': '{"id":1}\n{"id":"one"}\n' });
+  const server = await startServer({ 'in/bad.jsonl': '{"id":1}\n{"id":"one"}\n' }, '--allow-folder', 'in');
   const { page, visit, sees, press, allow } = await openConsole(browser, server.url);
   const config = {
     'connector.class': 'file-source',
