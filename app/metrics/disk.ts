@@ -2,6 +2,7 @@ import { readdir, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { TopicDescription } from '../../core/client/admin-api.ts';
 import { codeOf } from '../../core/common/errors.ts';
+import { threadDirectory } from '../pipeline/state-directories.ts';
 import { sumOf } from './lag.ts';
 
 /** Folders are made on first use, and files go while they are being counted. */
@@ -14,10 +15,15 @@ async function ifPresent<Result>(work: Promise<Result>): Promise<Result | undefi
   }
 }
 
-export async function folderBytes(folder: string): Promise<number> {
+async function folderBytes(folder: string): Promise<number> {
   const names = (await ifPresent(readdir(folder, { recursive: true }))) ?? [];
   const entries = await Promise.all(names.map((name) => ifPresent(stat(join(folder, name)))));
   return sumOf(entries, (entry) => (entry?.isFile() ? entry.size : 0));
+}
+
+export async function stateBytesOf(stateDirectory: string, threads: number): Promise<number> {
+  const ofThreads = Array.from({ length: threads - 1 }, (_, index) => threadDirectory(stateDirectory, index + 2));
+  return sumOf(await Promise.all([stateDirectory, ...ofThreads].map(folderBytes)), Number);
 }
 
 /** By partition. One that this broker does not hold has 0. */

@@ -4,7 +4,7 @@ import type { LogClient } from '../../core/client/log-client.ts';
 import { describeError, MillraceError } from '../../core/common/errors.ts';
 import type { Observed } from '../console/host.ts';
 import type { PartitionLag } from '../console/model.ts';
-import { folderBytes } from './disk.ts';
+import { stateBytesOf } from './disk.ts';
 import { stepLag, sumOf } from './lag.ts';
 import type { Sampler } from './sampler.ts';
 import { type WatchedStep, watchedSteps } from './steps.ts';
@@ -64,7 +64,7 @@ export class Surveyor {
       const { name, kind, stateDirectory } = step;
       const [lags, stateBytes] = await Promise.all([
         kind === 'source' ? undefined : ask(`lag of ${name}`, () => stepLag(log, step)),
-        ask(`state of ${name}`, () => folderBytes(stateDirectory)),
+        ask(`state of ${name}`, () => stateBytesOf(stateDirectory, this.#observed.current()?.pipeline.threads ?? 1)),
       ]);
       if (lags) this.#sampler.noteLag(name, totalLag(lags));
       return { ...step, lags, stateBytes };
