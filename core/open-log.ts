@@ -7,7 +7,6 @@ import { createClient } from './client/client.ts';
 import { clientSettingsOf, connectToCluster } from './client/cluster/connect.ts';
 import type { LogClient } from './client/log-client.ts';
 import { invalidOption } from './client/options.ts';
-import { inProcessTransport } from './protocol/in-process-transport.ts';
 import type { Transport } from './protocol/transport.ts';
 
 export type Platform = Pick<BrokerOptions, 'clock' | 'random' | 'disk' | 'network'>;
@@ -49,5 +48,5 @@ export async function openLogClient(
     throw invalidOption('ssl and sasl are for connecting to a cluster, and need bootstrap.');
   const settings = clientSettingsOf(options);
   const broker = await openEmbeddedBroker(options);
-  return { ...createClient({ ...settings, transport: inProcessTransport(broker.dispatcher) }, broker.close), broker };
+  return { ...createClient({ ...settings, transport: broker.transport }, broker.close), broker };
 }
