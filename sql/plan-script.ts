@@ -2,7 +2,7 @@ import type { Relation } from '../core/schema/types.ts';
 import type { Step, StepContext } from '../core/steps/step.ts';
 import type { Environment } from './analyzer/environment.ts';
 import type { Insertion } from './analyzer/insert-values.ts';
-import { Mistakes } from './analyzer/mistakes.ts';
+import { Abandoned, Mistakes } from './analyzer/mistakes.ts';
 import { type QueryPlan, relationsRead } from './analyzer/plan.ts';
 import type { DeclaredRelation } from './analyzer/source.ts';
 import { Definitions, type KnownNames } from './definitions.ts';
@@ -40,10 +40,19 @@ export interface ScriptPlan {
   readonly mistakes: readonly ScriptMistake[];
   /** Those that were given, then those whose statement has a mistake or reads a broken relation. */
   readonly broken: readonly string[];
+  /** Those of the broken ones that only lack their columns, since the registry was not asked. */
+  readonly unread: readonly string[];
 }
 
-/** What the registry holds for the statement at a place. */
-export type ScriptSchemas = (place: ScriptPlace) => Environment['schemas'];
+/** What the registry holds for a statement. It is plain data, so that other threads can plan the script alike. */
+export interface StatementSchemas {
+  readonly schemas?: Environment['schemas'];
+  readonly mistake?: ConstructorParameters<typeof SqlError>;
+  readonly isUnread?: boolean;
+}
+
+/** By script, and then by the statement's offset. */
+export type ScriptSchemas = readonly ReadonlyMap<number, StatementSchemas>[];
 
 interface ScriptValues extends ScriptPlace {
   readonly rows: ScriptRow[];
@@ -76,6 +85,7 @@ export function planScript(scripts: readonly string[], known: KnownNames, schema
   const declared = new Map<string, DeclaredRelation>();
   const queries = new Map<string, PlannedQuery>();
   const values = new Map<DeclaredRelation, ScriptValues>();
+  const unread: string[] = [];
   const found: ScriptMistake[] = [];
 
   // A script says what is to run in the end, and it is read again at every start.
@@ -91,9 +101,13 @@ export function planScript(scripts: readonly string[], known: KnownNames, schema
     }
     if (statement.kind === 'drop' && statement.deleteTopic)
       throw notSupported(statement.offset, 'DELETE TOPIC in a script', hint);
-    const outcome = definitions.apply(statement, mistakes, {
-      schemas: schemas?.({ script, offset: statement.offset }),
-    });
+    const fetched = schemas?.[script]?.get(statement.offset);
+    if (fetched?.mistake) throw new SqlError(...fetched.mistake);
+    if (fetched?.isUnread && 'name' in statement) {
+      unread.push(statement.name.text);
+      throw new Abandoned();
+    }
+    const outcome = definitions.apply(statement, mistakes, { schemas: fetched?.schemas });
     if (outcome.kind === 'insertion' && statement.kind === 'insertValues') {
       const { offset } = statement.name;
       const target = declared.get(outcome.relation.name.toUpperCase());
@@ -138,6 +152,7 @@ export function planScript(scripts: readonly string[], known: KnownNames, schema
     queries: [...inserts, ...queries.values()],
     mistakes: found,
     broken,
+    unread,
   };
 }
 

@@ -9,15 +9,15 @@ import type { RegisteredSchema, Side } from './analyzer/formats.ts';
 import { Mistakes } from './analyzer/mistakes.ts';
 import { Properties } from './analyzer/properties.ts';
 import { Definitions } from './definitions.ts';
-import { located, SqlError } from './errors.ts';
+import { located, SqlError, type SqlErrorCode } from './errors.ts';
 import type { Statement } from './parser/syntax.ts';
-import type { ScriptSchemas } from './plan-script.ts';
+import type { ScriptSchemas, StatementSchemas } from './plan-script.ts';
 
 /** Throws a SqlError for a schema that gives no columns. Other mistakes are left for analysis to report. */
 export async function fetchSchemas(
   statement: Statement,
   environment: Environment,
-  registry: SchemaCache | (() => Promise<SchemaCache>),
+  registry: () => SchemaCache,
 ): Promise<Environment['schemas']> {
   if (statement.kind !== 'createSource' && statement.kind !== 'createAsSelect') return {};
   const mistakes = new Mistakes();
@@ -39,7 +39,7 @@ export async function fetchSchemas(
       statement.kind !== 'createSource' ||
       statement.columns.some(({ constraint, header }) => !header && (constraint !== undefined) === (side === 'KEY'));
     if (id === undefined && (isListed || !format || !schemaTypeOf(format))) return undefined;
-    const cache = typeof registry === 'function' ? await registry() : registry;
+    const cache = registry();
     const schema =
       id === undefined
         ? (await cache.version(`${topic}-${side.toLowerCase()}`, 'latest'))?.schema
@@ -52,13 +52,15 @@ export async function fetchSchemas(
   return { KEY: await fetchSide('KEY'), VALUE: await fetchSide('VALUE') };
 }
 
-/** For `planScript`. The registry is opened only if a statement needs it, and may be asked for more than once. */
-export async function fetchScriptSchemas(
-  scripts: readonly string[],
-  registry: () => Promise<SchemaCache>,
-): Promise<ScriptSchemas> {
+/** For `planScript`. With no registry, as offline, the statements that need one are marked as unread. */
+export async function fetchScriptSchemas(scripts: readonly string[], cache?: SchemaCache): Promise<ScriptSchemas> {
+  const unread = new Error('The registry is not to be asked.');
+  const registry = (): SchemaCache => {
+    if (cache) return cache;
+    throw unread;
+  };
   const definitions = new Definitions();
-  const found = new Map<string, Environment['schemas'] | SqlError>();
+  const found = scripts.map(() => new Map<number, StatementSchemas>());
   for (const [script, text] of scripts.entries()) {
     for (const parsed of definitions.parse(text)) {
       if ('error' in parsed) continue;
@@ -66,18 +68,19 @@ export async function fetchScriptSchemas(
       const mistakes = new Mistakes();
       if (statement.kind === 'set' || statement.kind === 'define')
         mistakes.attempt(() => definitions.apply(statement, mistakes));
-      const schemas = await fetchSchemas(statement, definitions.environment, registry).catch((error: unknown) => {
-        if (error instanceof SqlError) return error;
-        throw error;
-      });
-      found.set(`${script} ${statement.offset}`, schemas);
+      const fetched = await fetchSchemas(statement, definitions.environment, registry).then(
+        (schemas): StatementSchemas => ({ schemas }),
+        (error: unknown): StatementSchemas => {
+          if (error === unread) return { isUnread: true };
+          if (!(error instanceof SqlError)) throw error;
+          const { code, offset, message, hint } = error;
+          return { mistake: [code as SqlErrorCode, offset, message, hint] };
+        },
+      );
+      found[script]?.set(statement.offset, fetched);
     }
   }
-  return ({ script, offset }) => {
-    const schemas = found.get(`${script} ${offset}`);
-    if (schemas instanceof SqlError) throw schemas;
-    return schemas;
-  };
+  return found;
 }
 
 async function byId(cache: SchemaCache, id: number): Promise<ParsedSchema | undefined> {

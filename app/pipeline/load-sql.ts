@@ -1,5 +1,9 @@
 import { isAbsolute, join } from 'node:path';
 import { type FileLocation, UsageError } from '../../core/common/errors.ts';
+import { silentLogger } from '../../core/common/logger.ts';
+import { systemClock } from '../../core/platform/clock.ts';
+import { SchemaCache } from '../../core/schema/registry/cache.ts';
+import { type RemoteOptions, RemoteRegistry } from '../../core/schema/registry/remote.ts';
 import type { SqlFunction } from '../../sql/functions/declaration.ts';
 import { planScript } from '../../sql/plan-script.ts';
 import type { Draft } from './draft.ts';
@@ -48,15 +52,33 @@ export async function readScripts(
   return scripts.length === items.length ? scripts : undefined;
 }
 
+/** Call it before `loadScripts`. The built-in registry cannot be asked, since the log is not open yet. */
+export async function readSchemas(
+  draft: Draft,
+  scripts: readonly Script[],
+  registry: RemoteOptions,
+  offline: boolean,
+): Promise<void> {
+  const { fetchScriptSchemas } = await import('../../sql/registered-schemas.ts');
+  const remote = offline ? undefined : new RemoteRegistry(registry, { clock: systemClock, logger: silentLogger });
+  const texts = scripts.map(({ text }) => text);
+  draft.recipe.schemas = await fetchScriptSchemas(texts, remote && new SchemaCache(remote, systemClock));
+}
+
 export function loadScripts(draft: Draft, scripts: readonly Script[], functions?: readonly SqlFunction[]): void {
   draft.recipe.relations = draft.relations;
   draft.recipe.scripts = scripts.map(({ text }) => text);
-  const plan = planScript(draft.recipe.scripts, {
-    relations: draft.relations,
-    broken: draft.broken,
-    functions,
-    mayExist: (name) => draft.mayBeUnread(name),
-  });
+  const plan = planScript(
+    draft.recipe.scripts,
+    {
+      relations: draft.relations,
+      broken: draft.broken,
+      functions,
+      mayExist: (name) => draft.mayBeUnread(name),
+    },
+    draft.recipe.schemas,
+  );
+  draft.unreadSources.push(...plan.unread);
   draft.relations = plan.relations;
   draft.broken = plan.broken;
   for (const { script, offset, error } of plan.mistakes) {

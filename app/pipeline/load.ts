@@ -14,7 +14,7 @@ import { loadFunctions } from './load-functions.ts';
 import { isJobFile, loadJob } from './load-jobs.ts';
 import { loadSink } from './load-sinks.ts';
 import { loadSource } from './load-sources.ts';
-import { loadScripts, readScripts, scriptOf } from './load-sql.ts';
+import { loadScripts, readSchemas, readScripts, scriptOf } from './load-sql.ts';
 import { checkTopicSettings, checkTopicsAreUsed } from './load-topics.ts';
 import { PipelineMistakes } from './mistakes.ts';
 import { orderSteps } from './order.ts';
@@ -61,7 +61,7 @@ function finish(file: string, draft: Draft, keys: Partial<Keys>, secrets: readon
     if (!(error instanceof UsageError)) throw error;
     draft.mistakes.push(error);
   }
-  if (draft.mistakes.length === 0 && steps.length === 0 && draft.declaredTopics.length === 0) {
+  if (draft.mistakes.length + steps.length + draft.declaredTopics.length + draft.unreadSources.length === 0) {
     draft.report('EMPTY_PIPELINE', { file, line: 1, column: 1 }, 'There is nothing to run: add sources, sql or sinks.');
   }
   if (draft.mistakes.length > 0) throw new PipelineMistakes(file, draft.mistakes);
@@ -132,7 +132,9 @@ async function readYaml(file: string, yaml: YamlFile, { offline, onFile }: LoadO
   );
   draft.functions = functions.flatMap((own) => own ?? []);
   const prefixing = draft.topicPrefix ? [prefixScript(draft.topicPrefix, yaml.locate(['topicPrefix']))] : [];
-  loadScripts(draft, [...prefixing, ...(scripts ?? [])], draft.functions);
+  const allScripts = [...prefixing, ...(scripts ?? [])];
+  if (keys.schemaRegistry) await readSchemas(draft, allScripts, keys.schemaRegistry, offline);
+  loadScripts(draft, allScripts, draft.functions);
   for (const [index, job] of [keys.jobs ?? []].flat().entries()) {
     await loadJob(draft, job, yaml.locate(Array.isArray(keys.jobs) ? ['jobs', index] : ['jobs']));
   }

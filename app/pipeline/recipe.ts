@@ -1,6 +1,7 @@
 // Queries and jobs hold functions, which cannot cross threads. A thread plans them again from what they were made of.
 import { MillraceError } from '../../core/common/errors.ts';
 import type { Relation } from '../../core/schema/types.ts';
+import type { ScriptSchemas } from '../../sql/plan-script.ts';
 import { Draft } from './draft.ts';
 import { loadFunctions } from './load-functions.ts';
 import { loadJob } from './load-jobs.ts';
@@ -12,6 +13,8 @@ export interface Recipe {
   /** What the sources offer. */
   relations: readonly Relation[];
   scripts: readonly string[];
+  /** What an outside registry gave the scripts. */
+  schemas?: ScriptSchemas | undefined;
   readonly functionFiles: string[];
   readonly jobFiles: string[];
 }
@@ -19,6 +22,7 @@ export interface Recipe {
 export async function stepsOfRecipe(recipe: Recipe): Promise<PlannedStep[]> {
   const draft = new Draft(recipe.directory, 'stop', []);
   draft.relations = recipe.relations;
+  draft.recipe.schemas = recipe.schemas;
   const functions = await Promise.all(recipe.functionFiles.map((file) => loadFunctions(draft, file, { file })));
   const scripts = recipe.scripts.map((text) => scriptOf('sql', text));
   loadScripts(

@@ -103,7 +103,7 @@ export class Commander {
       const next = this.#state.copy();
       const properties = storedProperties(session, this.#options);
       next.definitions.settings = preferencesOf(Object.entries(properties)).settings;
-      const schemas = await fetchSchemas(statement, next.definitions.environment, schemasOf(this.#options));
+      const schemas = await fetchSchemas(statement, next.definitions.environment, () => schemasOf(this.#options));
       const command: DefineCommand = {
         kind: 'define',
         sql,

@@ -113,7 +113,7 @@ class MemorySql implements SqlTest {
         const { statement } = parsed;
         if (!isDefinition(statement))
           throw notSupported(statement.offset, 'This statement in a test', 'Give a SELECT to `query`.');
-        const schemas = await fetchSchemas(statement, this.#definitions.environment, this.#schemas);
+        const schemas = await fetchSchemas(statement, this.#definitions.environment, () => this.#schemas);
         await this.#carryOut(strictly((mistakes) => this.#definitions.apply(statement, mistakes, { schemas })));
         await this.#settle();
       }

@@ -1,11 +1,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { schemasOf } from '../../core/schema/registry/cache.ts';
-import { rowSerde } from '../../core/schema/row-serde.ts';
 import { planScript } from '../../sql/plan-script.ts';
-import { fetchScriptSchemas } from '../../sql/registered-schemas.ts';
 import { millrace } from '../support/command.ts';
+import { serveApis } from '../support/http.ts';
 import { temporaryFolder } from '../support/temporary.ts';
 import { startEngine } from './support/engine.ts';
 
@@ -40,15 +38,28 @@ sinks:
   expect(readFileSync(join(cwd, 'priced.csv'), 'utf8')).toBe('id,rate\n0,2\n1,3\n2,2\n');
 });
 
-test('a script takes its columns from the registry, which is opened only if one needs it', async () => {
-  const { log } = await startEngine('');
-  const registry = schemasOf({ log });
-  const columns = [{ name: 'amount', type: { kind: 'BIGINT' } }] as const;
-  await rowSerde({ columns, format: { name: 'AVRO' } }).schemas!.register(registry, 'sales-value');
-  const scripts = [`DEFINE topic = 'sales'; CREATE STREAM s WITH (KAFKA_TOPIC = '\${topic}', VALUE_FORMAT = 'AVRO')`];
-  const plan = planScript(scripts, {}, await fetchScriptSchemas(scripts, async () => registry));
-  expect(plan.relations[0]?.schema.value.columns).toMatchObject(columns);
-  await fetchScriptSchemas(["CREATE STREAM s (n INT) WITH (VALUE_FORMAT = 'AVRO')"], () => expect.unreachable());
+test("a pipeline's script takes columns from an outside registry, in its threads too", async () => {
+  const { url } = await serveApis();
+  const schema = JSON.stringify({ type: 'record', name: 'Sale', fields: [{ name: 'amount', type: 'long' }] });
+  const headers = { 'content-type': 'application/json' };
+  await fetch(`${url}/subjects/sales-value/versions`, { method: 'POST', headers, body: JSON.stringify({ schema }) });
+  const pipeline = (column: string) => `name: shop
+threads: 2
+schemaRegistry: { url: "${url}" }
+sql: |
+  CREATE STREAM sales WITH (VALUE_FORMAT = 'AVRO');
+  CREATE STREAM doubled WITH (VALUE_FORMAT = 'JSON') AS SELECT 2 * ${column} AS twice FROM sales;
+  INSERT INTO sales VALUES (21);
+sinks:
+  report: { type: file, path: out.csv, from: doubled }
+`;
+  const cwd = temporaryFolder({ 'p.yaml': pipeline('amount'), 'wrong.yaml': pipeline('amont') });
+  const { status, stderr } = await millrace(['run', 'p.yaml', '--once'], { cwd });
+  expect(status, stderr).toBe(0);
+  expect(readFileSync(join(cwd, 'out.csv'), 'utf8')).toBe('twice\n42\n');
+  const check = (...flags: string[]) => millrace(['check', 'wrong.yaml', ...flags], { cwd });
+  expect(await check()).toMatchObject({ status: 2, stderr: expect.stringContaining('Did you mean "amount"') });
+  expect(await check('--offline')).toMatchObject({ status: 0, stderr: expect.stringContaining('Not checked offline') });
 });
 
 test('maxFuture makes a record from the future a bad one', async () => {
