@@ -2,8 +2,7 @@
 import { codeOf } from '../core/common/errors.ts';
 import { columnsOfSchema } from '../core/schema/formats/framed-rows.ts';
 import { schemaTypeOf } from '../core/schema/formats/framing.ts';
-import type { ParsedSchema } from '../core/schema/formats/language.ts';
-import type { SchemaCache } from '../core/schema/registry/cache.ts';
+import type { IdentifiedSchema, SchemaCache } from '../core/schema/registry/cache.ts';
 import type { Environment } from './analyzer/environment.ts';
 import type { RegisteredSchema, Side } from './analyzer/formats.ts';
 import { Mistakes } from './analyzer/mistakes.ts';
@@ -40,14 +39,13 @@ export async function fetchSchemas(
       statement.columns.some(({ constraint, header }) => !header && (constraint !== undefined) === (side === 'KEY'));
     if (id === undefined && (isListed || !format || !schemaTypeOf(format))) return undefined;
     const cache = registry();
-    const schema =
-      id === undefined
-        ? (await cache.version(`${topic}-${side.toLowerCase()}`, 'latest'))?.schema
-        : await byId(cache, id);
-    if (!schema || (format && schema.schemaType !== schemaTypeOf(format))) return undefined;
-    return located('SQL_INVALID', statement.name.offset, () =>
-      columnsOfSchema(schema, side === 'KEY' ? 'ROWKEY' : 'ROWVAL', message),
-    );
+    const found =
+      id === undefined ? await cache.version(`${topic}-${side.toLowerCase()}`, 'latest') : await byId(cache, id);
+    if (!found || (format && found.schema.schemaType !== schemaTypeOf(format))) return undefined;
+    return located('SQL_INVALID', statement.name.offset, () => ({
+      ...columnsOfSchema(found.schema, side === 'KEY' ? 'ROWKEY' : 'ROWVAL', message),
+      id: found.id,
+    }));
   };
   return { KEY: await fetchSide('KEY'), VALUE: await fetchSide('VALUE') };
 }
@@ -83,10 +81,10 @@ export async function fetchScriptSchemas(scripts: readonly string[], cache?: Sch
   return found;
 }
 
-async function byId(cache: SchemaCache, id: number): Promise<ParsedSchema | undefined> {
+async function byId(cache: SchemaCache, id: number): Promise<IdentifiedSchema | undefined> {
   await cache.learn(id);
   try {
-    return cache.get(id);
+    return { id, schema: cache.get(id) };
   } catch (error) {
     if (codeOf(error) === 'UNKNOWN_SCHEMA') return undefined;
     throw error;

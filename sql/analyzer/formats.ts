@@ -11,6 +11,7 @@ export interface RegisteredSchema {
   readonly columns: readonly Column[];
   /** The schema is no record, but one bare value. */
   readonly unwrapped: boolean;
+  readonly id?: number;
 }
 
 export function usesRegistry(name: FormatName): boolean {

@@ -1,6 +1,6 @@
 // CREATE STREAM and CREATE TABLE with no query: a name and types for a topic.
 import { parseType } from '../../core/schema/type-names.ts';
-import type { Column, ColumnType, RowFormat } from '../../core/schema/types.ts';
+import type { Column, ColumnType, RowFormat, RowLayout } from '../../core/schema/types.ts';
 import { SqlError } from '../errors.ts';
 import { LIMITS, limitExceeded } from '../limits.ts';
 import type { ColumnDefinition, CreateSource, StatementOf } from '../parser/syntax.ts';
@@ -69,8 +69,18 @@ export function declareRelation(
   );
   mistakes.stopIfFailed();
   const { name, role, readOnly } = statement;
-  const schema = { kind: role, key, value, ...(window && { window }) };
+  const schema = {
+    kind: role,
+    key: writtenAs(key, keys.schemaId),
+    value: writtenAs(value, values.schemaId),
+    ...(window && { window }),
+  };
   return { name: name.text, topic, schema, partitions, config, headers, readOnly, keyFormat, ...time };
+}
+
+/** Inserted rows use the schema that gave the columns. One made from them would have another name, and be refused. */
+function writtenAs(layout: RowLayout, schemaId: number | undefined): RowLayout {
+  return schemaId === undefined ? layout : { ...layout, format: { ...layout.format, schemaId } };
 }
 
 function upperCased({ name, type }: Column): Column {
@@ -88,7 +98,7 @@ function columnsOfSide(
   declared: readonly Column[],
   properties: Properties,
   { settings }: Environment,
-): { readonly columns: readonly Column[]; readonly unwrapped?: boolean } {
+): { readonly columns: readonly Column[]; readonly unwrapped?: boolean; readonly schemaId?: number | undefined } {
   const id = properties.get(`${side}_SCHEMA_ID`);
   if (id && declared.length > 0) {
     throw new SqlError(
@@ -114,6 +124,8 @@ function columnsOfSide(
   return {
     columns: settings.ksqldb && !id ? columns.map(upperCased) : columns,
     unwrapped: isBare || registered.unwrapped,
+    // In upper case, the columns are no longer the schema's.
+    schemaId: settings.ksqldb ? undefined : registered.id,
   };
 }
 
@@ -188,6 +200,8 @@ export function withColumns(
       `The value of ${relation.name} is one bare column, so it cannot hold another.`,
     );
   const added = columns.map((column) => ({ name: column.name.text, type: resolveType(column.type, types) }));
-  const layout = checkLayout('VALUE', { ...value, columns: [...value.columns, ...added] }, name.offset);
+  // The schema that gave the columns has no place for the new ones.
+  const { schemaId: _id, ...format } = value.format;
+  const layout = checkLayout('VALUE', { format, columns: [...value.columns, ...added] }, name.offset);
   return { ...relation, schema: { ...relation.schema, value: layout } };
 }
