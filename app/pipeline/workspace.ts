@@ -47,7 +47,9 @@ export async function openWorkspace(
   const connection = { clientId: `millrace-${pipeline.name}`, ...(await connectionOf(flags, pipeline.connection)) };
   if (connection.bootstrap === undefined) {
     const log = await openLogClient({ ...connection, data: directory, properties, logger });
-    return { log, broker: log.broker, connection, directory, instanceId: 'local', close: log.close };
+    const { broker } = log;
+    const instanceId = broker?.isClustered ? `broker-${broker.nodeId}` : 'local';
+    return { log, broker, connection, directory, instanceId, close: log.close };
   }
   const log = await openLogClient({ ...connection, logger });
   const { instanceId, release } = await claimInstance(directory);

@@ -4,6 +4,7 @@ import { BadRecordError, codeOf, type FileLocation, MillraceError, UsageError } 
 import type { LogFields, Logger } from '../../../core/common/logger.ts';
 import { KafkaError } from '../../../core/protocol/kafka-error.ts';
 import type { StepContext, StepCounters } from '../../../core/steps/step.ts';
+import type { Timings } from '../../metrics/timings.ts';
 import type { Pipeline, PlannedStep } from '../pipeline.ts';
 import type { Workspace } from '../workspace.ts';
 
@@ -14,7 +15,10 @@ export interface ThreadSetup extends Pick<Pipeline, 'recipe' | 'secrets' | 'topi
   readonly port: MessagePort | undefined;
 }
 
-export type PlainContext = Omit<StepContext, 'log' | 'mask' | 'topicSettings' | 'writersOf' | 'advertisedUrl'>;
+export type PlainContext = Omit<
+  StepContext,
+  'log' | 'meter' | 'mask' | 'topicSettings' | 'writersOf' | 'advertisedUrl'
+>;
 
 export type Order =
   { readonly action: 'start'; readonly context: PlainContext } | { readonly action: 'run' | 'stop' | 'close' };
@@ -24,6 +28,7 @@ export type Command = Order & { readonly id: number; readonly step: string };
 export type Notice =
   | { readonly id: number; readonly error: PlainError | undefined }
   | { readonly counters: ReadonlyMap<string, StepCounters> }
+  | { readonly step: string; readonly timings: Timings }
   | { readonly level: keyof Logger; readonly message: string; readonly fields: LogFields };
 
 const KINDS = { UsageError, BadRecordError, MillraceError } as const;

@@ -2,7 +2,9 @@ import { extname } from 'node:path';
 import { MessageChannel, Worker } from 'node:worker_threads';
 import { MillraceError, messageOf } from '../../../core/common/errors.ts';
 import { servePort } from '../../../core/protocol/port-transport.ts';
+import type { StepMeter } from '../../../core/steps/meter.ts';
 import type { StepCounters } from '../../../core/steps/step.ts';
+import { addTimings } from '../../metrics/timings.ts';
 import type { Pipeline } from '../pipeline.ts';
 import type { Workspace } from '../workspace.ts';
 import { type Command, errorOf, type Notice, type Order, type ThreadSetup } from './messages.ts';
@@ -11,6 +13,8 @@ import { type Command, errorOf, type Notice, type Order, type ThreadSetup } from
 export class Thread {
   /** By step, as last told. A closed step keeps its last. */
   readonly counters: Map<string, StepCounters> = new Map();
+  /** By step: where its timings are added. */
+  readonly meters: Map<string, StepMeter | undefined> = new Map();
   readonly #worker: Worker;
   readonly #waiting: Map<number, (error: Error | undefined) => void> = new Map();
   #lastId: number = 0;
@@ -27,6 +31,7 @@ export class Thread {
     this.#worker = new Worker(entry, { workerData, transferList: ports ? [ports.port2] : [] });
     this.#worker.on('message', (notice: Notice) => {
       if ('level' in notice) log.logger[notice.level](notice.message, notice.fields);
+      else if ('timings' in notice) addTimings(this.meters.get(notice.step), notice.timings);
       else if ('counters' in notice) for (const [step, counters] of notice.counters) this.counters.set(step, counters);
       else this.#settle(notice.id, notice.error && errorOf(notice.error));
     });

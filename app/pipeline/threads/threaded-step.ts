@@ -17,8 +17,9 @@ export class ThreadedStep implements Step {
 
   constructor(context: StepContext, threads: readonly Thread[]) {
     this.#context = context;
-    this.#threads = context.replays ? threads.slice(0, 1) : threads;
+    this.#threads = context.replays && context.mode !== 'follow' ? threads.slice(0, 1) : threads;
     for (const thread of threads) thread.counters.delete(context.name);
+    for (const thread of threads) thread.meters.set(context.name, context.meter);
   }
 
   get counters(): StepCounters {
@@ -33,6 +34,7 @@ export class ThreadedStep implements Step {
   start(): Promise<void> {
     const {
       log: _log,
+      meter: _meter,
       mask: _mask,
       topicSettings: _settings,
       writersOf: _writers,
@@ -43,6 +45,7 @@ export class ThreadedStep implements Step {
     const contextOf = (index: number): PlainContext => ({
       ...plain,
       ...(index > 0 && {
+        replays: false,
         instanceId: `${plain.instanceId}-${index + 1}`,
         stateDirectory: threadDirectory(plain.stateDirectory, index + 1),
       }),

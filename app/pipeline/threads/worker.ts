@@ -7,7 +7,9 @@ import { present } from '../../../core/common/errors.ts';
 import type { LogFields, Logger } from '../../../core/common/logger.ts';
 import { maskOf } from '../../../core/common/secrets.ts';
 import { portTransport } from '../../../core/protocol/port-transport.ts';
+import { StepMeter } from '../../../core/steps/meter.ts';
 import type { Step } from '../../../core/steps/step.ts';
+import { takeTimings } from '../../metrics/timings.ts';
 import { stepsOfRecipe } from '../recipe.ts';
 import { type Command, type Notice, type PlainContext, plainError, type ThreadSetup } from './messages.ts';
 
@@ -15,13 +17,14 @@ const COUNTERS_INTERVAL_MS = 250;
 
 const setup: ThreadSetup = workerData;
 const parent = present(parentPort, 'main thread');
-const open: Map<string, { readonly step: Step; stopper: AbortController }> = new Map();
+const open: Map<string, { readonly step: Step; readonly meter: StepMeter; stopper: AbortController }> = new Map();
 
 function tell(notice: Notice): void {
   parent.postMessage(notice);
 }
 
 function tellCounters(): void {
+  for (const [step, { meter }] of open) tell({ step, timings: takeTimings(meter) });
   tell({ counters: new Map(Array.from(open, ([name, { step }]) => [name, { ...step.counters }])) });
 }
 
@@ -39,17 +42,19 @@ const log: LogClient = setup.port
   : await connectToCluster(present(setup.connection.bootstrap, 'cluster'), { ...setup.connection, logger });
 
 async function start(context: PlainContext): Promise<void> {
+  const meter = new StepMeter(log.clock);
   const step = await present(
     planned.find(({ name }) => name === context.name),
     `step ${context.name}`,
   ).create({
     ...context,
     log,
+    meter,
     mask: maskOf(setup.secrets),
     topicSettings: (topic) => setup.topics.get(topic),
     writersOf: (topic) => setup.steps.filter(({ writes }) => writes.includes(topic)),
   });
-  open.set(context.name, { step, stopper: new AbortController() });
+  open.set(context.name, { step, meter, stopper: new AbortController() });
   await step.start();
 }
 
