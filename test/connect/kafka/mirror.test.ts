@@ -3,8 +3,11 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { startBroker } from '../../../app/testing/index.ts';
 import { matchesPattern } from '../../../connect/connectors/keys.ts';
 import { type Log, openLog } from '../../../core/index.ts';
+import { useCertificates } from '../../support/certificates.ts';
 import { eventually, failureOf, type Keys, pipelineOf } from '../postgres/support.ts';
 import { contentsOf, expectSameRest, placeGroups, readFrom, send, writeTransactions } from './support.ts';
+
+const { authority, server } = useCertificates();
 
 /** Another cluster over TCP with the topic `orders`, and a pipeline that mirrors it. */
 async function mirrorOf(keys: Keys = {}, extra: Keys = {}, partitions = 1) {
@@ -206,6 +209,29 @@ describe('groups', () => {
     await eventually(async () => expect(await unread()).toBe('ab'));
     expect(messages.join()).toContain('Another producer writes to the copy orders');
   });
+});
+
+test('logs in over TLS and shows no password', async () => {
+  const properties = {
+    listeners: 'SASL_SSL://127.0.0.1:0',
+    'ssl.keystore.location': server.pemFile,
+    'sasl.jaas.config': 'ScramLoginModule required user_reader="right words";',
+  };
+  const { bootstrap, close } = await startBroker({ properties });
+  onTestFinished(close);
+  const sasl = { mechanism: 'SCRAM-SHA-256' as const, username: 'reader', password: 'right words' };
+  const other = await openLog({ bootstrap, ssl: { ca: authority.cert }, sasl });
+  onTestFinished(() => other.close());
+  await other.admin.createTopics([{ topic: 'orders', partitions: 1 }]);
+  await send(other, [{ topic: 'orders', value: 'a' }]);
+  const mirror = { type: 'kafka', bootstrap, topics: 'orders', ssl: { ca: authority.certFile }, sasl };
+  const pipeline = await pipelineOf({ sources: { mirror } });
+  await pipeline.once();
+  expect(await pipeline.values('orders')).toEqual(['a']);
+  mirror.sasl = { ...sasl, password: 'wrong words' };
+  const failure = await failureOf(pipeline.once());
+  expect(failure).toMatch(/log ?in|authenticat/i);
+  expect(failure).not.toContain('wrong words');
 });
 
 describe('mistakes', () => {
