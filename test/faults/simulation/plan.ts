@@ -5,6 +5,7 @@ export const SCENARIOS = {
   broker: { share: 14, counts: [...WORK, ...FAULTS] },
   embedded: { share: 2, counts: [...PIPELINE_WORK, 'power loss'] },
   pipeline: { share: 2, counts: [...PIPELINE_WORK, 'power loss', 'client killed', 'zombie'] },
+  instances: { share: 1, counts: [...PIPELINE_WORK, 'client killed', 'zombie', 'fault during rebalance'] },
 } as const satisfies Record<string, { share: number; counts: readonly Counted[] }>;
 
 export type ScenarioName = keyof typeof SCENARIOS;

@@ -16,6 +16,7 @@ const PLAYS: Record<ScenarioName, Scenario> = {
   broker: (world) => playLog(world, new Brokers(world), world.dice.pick([600, 1500, 3000])),
   embedded: (world) => playPipeline(world, new Brokers(world), 0),
   pipeline: (world) => playPipeline(world, new Brokers(world), 1),
+  instances: (world) => playPipeline(world, new Brokers(world), world.dice.between(2, 3)),
 };
 
 /** Code that reaches around the platform that it was given would make seeds impossible to replay. */

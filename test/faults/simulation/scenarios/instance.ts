@@ -3,6 +3,7 @@ import { createSinkStep } from '../../../../connect/runtime/sink-step.ts';
 import { createSourceStep } from '../../../../connect/runtime/source-step.ts';
 import { Supervisor } from '../../../../connect/runtime/supervisor.ts';
 import { sourceInTasks } from '../../../../connect/runtime/tasks.ts';
+import { Worker } from '../../../../connect/runtime/workers/worker.ts';
 import type { LogClient } from '../../../../core/client/log-client.ts';
 import type { RunMode, Step, StepContext, StepKind, TopicSettings } from '../../../../core/steps/step.ts';
 import { compileJob } from '../../../../streams/dsl/job.ts';
@@ -74,13 +75,17 @@ export async function runInstance(
     { name: 'ledger', kind: 'job', writes: outputs },
   ] as const;
   const openStore = home.state.mount(process);
+  const { instanceId } = home;
+  const isShared = instanceId !== 'local' && mode === 'follow';
+  const worker = isShared ? new Worker({ log, pipeline: 'shop', instanceId, ...shared }) : undefined;
   const supervise = (name: string, kind: StepKind, create: (context: StepContext) => Step): Supervisor => {
     const context = {
       ...({ log, pipeline: 'shop', name, kind, mode, onError: 'stop', ...shared } as const),
-      ...{ instanceId: home.instanceId, stateDirectory: `/state/${name}`, openStore },
+      ...{ instanceId, stateDirectory: `/state/${name}`, openStore },
       writersOf: (topic: string) => writers.filter(({ writes }) => writes.some((each) => each === topic)),
     };
-    return new Supervisor({ context, create });
+    if (!worker || kind === 'job') return new Supervisor({ context, create });
+    return worker.supervise({ context, create, usesFiles: false, reads: () => (kind === 'sink' ? outputs : []) });
   };
   const setup = (name: string) => ({ name, config: undefined, directory: '/' });
   const source = sourceInTasks(bank.connector(process), sourceTasks);
@@ -94,4 +99,5 @@ export async function runInstance(
   ];
   for (const step of steps) await step.start(signal);
   await Promise.all(steps.map((step) => step.run(signal)));
+  await worker?.close();
 }
