@@ -7,6 +7,7 @@ export const WORK = [
   'records removed by retention',
   'corruption reported',
   'zombies fenced',
+  'clients on the older transaction protocol',
 ] as const;
 
 export const PIPELINE_WORK = ['pipeline commits', 'state saved', 'state reopened', 'connector outage'] as const;
@@ -39,4 +40,5 @@ export const FAULTS = [
 
 export const CLUSTER_WORK = ['leader changes', 'follower truncations'] as const;
 
-export type Counted = (typeof WORK | typeof PIPELINE_WORK | typeof FAULTS | typeof CLUSTER_WORK)[number];
+export type Counted =
+  'source transactions split' | (typeof WORK | typeof PIPELINE_WORK | typeof FAULTS | typeof CLUSTER_WORK)[number];

@@ -6,6 +6,7 @@ export const SCENARIOS = {
   embedded: { share: 2, counts: [...PIPELINE_WORK, 'power loss'] },
   pipeline: { share: 2, counts: [...PIPELINE_WORK, 'power loss', 'client killed', 'zombie'] },
   instances: { share: 1, counts: [...PIPELINE_WORK, 'client killed', 'zombie', 'fault during rebalance'] },
+  replica: { share: 1, counts: ['pipeline commits', 'source transactions split'] },
 } as const satisfies Record<string, { share: number; counts: readonly Counted[] }>;
 
 export type ScenarioName = keyof typeof SCENARIOS;

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import type { LogHistory, Reading, TopicKind, Transaction, Write } from './history.ts';
+import type { Delivery, LogHistory, Reading, TopicKind, Transaction, Write } from './history.ts';
+import { checkLedger } from './ledger.ts';
 import { checkLog } from './log.ts';
-import { checkPipeline, type Delivery } from './pipeline.ts';
+import { checkReplica } from './replica.ts';
 
 const kindsOf = (violations: string[]) => [...new Set(violations.map((violation) => violation.split(':')[0]))];
 const acknowledged = (offset: number) => ({ acknowledged: { offset, at: 50 } });
@@ -90,9 +91,22 @@ test.each<[string, Delivery[], string[], number]>([
   ['payments swap places', [statement(1, 1, 5), statement(0, 2, 10), window(1)], ['order'], 0],
   ['a window closes twice', [...RIGHT, window(1), window(1)], ['duplicate'], 0],
   ['a window counts too much', [...RIGHT, window(2)], ['wrong state'], 0],
-])('the checker of the pipeline, when %s', (_, deliveries, expected, missingCount) => {
+])('the checker of the ledger, when %s', (_, deliveries, expected, missingCount) => {
   const payments = [0, 1].map((id) => ({ id, lane: 0, account: 'ann', amount: 5, atMs: 20 * id }));
-  const { violations, missing } = checkPipeline({ payments, deliveries, windowMs: 10 });
+  const { violations, missing } = checkLedger({ payments, deliveries, windowMs: 10 });
+  expect([kindsOf(violations), missing.length]).toEqual([expected, missingCount]);
+});
+
+test.each<[string, number[], number[], string[], number]>([
+  ['whole transactions arrive', [0, 1, 2], [2, 3], [], 0],
+  ['the last is missing', [0, 1], [2], [], 1],
+  ['a commit falls inside one', [0, 1, 2], [1, 3], ['torn transaction'], 0],
+  ['changes swap places', [1, 0, 2], [3], ['order'], 0],
+  ['a change comes twice', [0, 1, 1], [3], ['duplicate'], 0],
+])('the checker of the replica, when %s', (_, numbers, commits, expected, missingCount) => {
+  const changes = [0, 1, 2].map((number) => ({ number, topic: 'a', key: 0, endsTransaction: number > 0 }));
+  const deliveries = numbers.map((number) => ({ topic: 'a', key: '0', value: JSON.stringify({ key: 0, number }) }));
+  const { violations, missing } = checkReplica({ changes, deliveries, commits });
   expect([kindsOf(violations), missing.length]).toEqual([expected, missingCount]);
 });
 

@@ -72,6 +72,18 @@ export interface Verdict {
   readonly violations: string[];
 }
 
+/** A record as the sink got it. Key and value are JSON. */
+export interface Delivery {
+  readonly topic: string;
+  readonly key: string;
+  readonly value: string;
+}
+
+export interface PipelineVerdict extends Verdict {
+  /** What has not arrived yet. In the end that is a violation too. */
+  readonly missing: string[];
+}
+
 export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
   const groups = new Map<string, Item[]>();
   for (const item of items) {

@@ -2,6 +2,8 @@ import { type BrokerOptions, openBroker } from '../../../../core/broker/broker.t
 import type { LogClient } from '../../../../core/client/log-client.ts';
 import { openLogClient } from '../../../../core/open-log.ts';
 import { inProcessTransport } from '../../../../core/protocol/in-process-transport.ts';
+import { tcpTransport } from '../../../../core/protocol/tcp-transport.ts';
+import type { Transport } from '../../../../core/protocol/transport.ts';
 import { SimulatedDisk } from '../world/disk.ts';
 import { SimulatedNetwork } from '../world/network.ts';
 import type { Process } from '../world/process.ts';
@@ -70,11 +72,14 @@ export class BrokerNode {
 export class Brokers {
   readonly network: SimulatedNetwork;
   readonly nodes: readonly BrokerNode[];
+  /** Clients use the first transaction protocol, as librdkafka does, and as they do with Kafka 3. */
+  readonly usesOlderProtocol: boolean;
   readonly #timeouts: { readonly requestTimeoutMs: number; readonly retryTimeoutMs: number };
 
   constructor(world: World, count = 1, extras: Extras = () => ({})) {
     const { dice } = world;
     this.network = new SimulatedNetwork(world);
+    this.usesOlderProtocol = dice.chance(0.25);
     if (world.trace) this.network.describe = describeRequest;
     this.#timeouts = { requestTimeoutMs: dice.pick([300, 1000]), retryTimeoutMs: dice.pick([600, 2000, 20_000]) };
     const properties = {
@@ -94,8 +99,24 @@ export class Brokers {
 
   connect(process: Process): Promise<LogClient> {
     const { clock, random, logger, name: clientId } = process;
-    const bootstrap = this.nodes.map(({ service }) => `${service.name}:${PORT}`);
-    const network = this.network.attach(process);
-    return openLogClient({ bootstrap, clock, random, logger, clientId, network, ...this.#timeouts });
+    const bootstrap = this.nodes.map(({ service }) => ({ host: service.name, port: PORT }));
+    const tcp = tcpTransport(this.network.attach(process), bootstrap);
+    if (this.usesOlderProtocol) process.world.count('clients on the older transaction protocol');
+    const transport = this.usesOlderProtocol ? withoutFeatures(tcp) : tcp;
+    return openLogClient({ transport, clock, random, logger, clientId, ...this.#timeouts });
   }
+}
+
+/** Hides from a client what ApiVersions says of the brokers' features. */
+function withoutFeatures(transport: Transport): Transport {
+  const connect: Transport['connect'] = (address, clientId) => {
+    const channel = transport.connect(address, clientId);
+    const send = channel.send.bind(channel);
+    channel.send = async (call) => {
+      const response = await send(call);
+      return 'finalizedFeatures' in response ? { ...response, finalizedFeatures: [] } : response;
+    };
+    return channel;
+  };
+  return { ...transport, connect };
 }

@@ -1,4 +1,5 @@
 // Idempotent and transactional producers, groups and plain consumers, on topics that are kept, compacted and trimmed.
+import type { BrokerOptions } from '../../../../core/broker/broker.ts';
 import type { NewTopic } from '../../../../core/client/admin-api.ts';
 import type { PartitionOffset, TopicPartition } from '../../../../core/client/batch-api.ts';
 import type { LogClient } from '../../../../core/client/log-client.ts';
@@ -47,6 +48,13 @@ function readAll(world: World, stage: clients.Stage, partitions: readonly TopicP
       Object.assign(readingOf(start), { kind: 'final', startOffset: start.offset });
     }
   });
+}
+
+/** In some seeds the coordinators' own topics are compacted too, with their markers. */
+export function eagerCleaning({ dice }: World): () => Pick<BrokerOptions, 'properties'> {
+  const eager = { 'log.roll.ms': 300, 'log.cleaner.min.cleanable.ratio': 0.01, 'log.cleaner.delete.retention.ms': 300 };
+  const properties = dice.chance(0.3) ? eager : {};
+  return () => ({ properties });
 }
 
 export async function playLog(world: World, brokers: Brokers, durationMs: number): Promise<LogHistory> {

@@ -43,7 +43,9 @@ export class Nemesis {
     const { network, nodes } = this.#brokers;
     const all = [...this.#faults(), ...more];
     const chosen = [dice.pick(all), ...all.filter(() => dice.chance(0.25))];
-    network.faults = MESSAGE_FAULTS.filter(() => dice.chance(0.4));
+    // The older protocol cannot tell a copy on a new connection from the next transaction's request.
+    const isPossible = (fault: string): boolean => fault !== 'repeated request' || !this.#brokers.usesOlderProtocol;
+    network.faults = MESSAGE_FAULTS.filter((fault) => dice.chance(0.4) && isPossible(fault));
     network.faultRate = dice.pick([0, 0.005, 0.02]);
     for (let count = dice.between(2, 10); count > 0; count--) {
       this.#world.scheduler.after(dice.fraction() * durationMs, () => dice.pick(chosen)(dice.pick(nodes)));

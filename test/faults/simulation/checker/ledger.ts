@@ -1,5 +1,5 @@
-// A plain model of the simulated pipeline, to compare with what reached its sink.
-import { groupBy, type Verdict } from './history.ts';
+// A plain model of the job that keeps a ledger, to compare with what reached its sink.
+import { type Delivery, groupBy, type PipelineVerdict } from './history.ts';
 
 export interface Payment {
   readonly id: number;
@@ -10,24 +10,12 @@ export interface Payment {
   readonly atMs: number;
 }
 
-/** A record as the sink got it. Key and value are JSON. */
-export interface Delivery {
-  readonly topic: string;
-  readonly key: string;
-  readonly value: string;
-}
-
-export interface PipelineHistory {
+export interface LedgerHistory {
   readonly payments: readonly Payment[];
   /** With this the job counts in windows, and without it keeps totals. */
   readonly windowMs: number | undefined;
   /** In order of arrival. */
   readonly deliveries: readonly Delivery[];
-}
-
-export interface PipelineVerdict extends Verdict {
-  /** What has not arrived yet. In the end that is a violation too. */
-  readonly missing: string[];
 }
 
 interface Statement {
@@ -39,7 +27,7 @@ interface Statement {
 const sumOf = (payments: readonly Payment[]): number => payments.reduce((sum, { amount }) => sum + amount, 0);
 
 /** Each payment gives one statement, which is numbered within its account and shows the sum so far. */
-function checkStatements({ payments, deliveries }: PipelineHistory, { violations, missing }: PipelineVerdict): void {
+function checkStatements({ payments, deliveries }: LedgerHistory, { violations, missing }: PipelineVerdict): void {
   const seen = new Set<number>();
   const own = deliveries.filter(({ topic }) => topic === 'statements');
   for (const [key, ofAccount] of groupBy(own, (delivery) => delivery.key)) {
@@ -65,7 +53,7 @@ function checkStatements({ payments, deliveries }: PipelineHistory, { violations
 }
 
 /** Amounts are positive, so a total only rises, and ends at the account's sum. */
-function checkTotals(history: PipelineHistory, { violations, missing }: PipelineVerdict): void {
+function checkTotals(history: LedgerHistory, { violations, missing }: PipelineVerdict): void {
   const { payments, deliveries, windowMs } = history;
   if (windowMs !== undefined) return;
   for (const [account, own] of groupBy(payments, (payment) => payment.account)) {
@@ -83,7 +71,7 @@ function checkTotals(history: PipelineHistory, { violations, missing }: Pipeline
 }
 
 /** Every window that ends before the last payment gives its count once. */
-function checkWindows(history: PipelineHistory, { violations, missing }: PipelineVerdict): void {
+function checkWindows(history: LedgerHistory, { violations, missing }: PipelineVerdict): void {
   const { payments, deliveries, windowMs } = history;
   if (windowMs === undefined) return;
   const startOf = ({ atMs }: Payment): number => atMs - (atMs % windowMs);
@@ -101,7 +89,7 @@ function checkWindows(history: PipelineHistory, { violations, missing }: Pipelin
   for (const name of expected.keys()) if (!seen.has(name)) missing.push(`the window of ${name} has not closed`);
 }
 
-export function checkPipeline(history: PipelineHistory): PipelineVerdict {
+export function checkLedger(history: LedgerHistory): PipelineVerdict {
   const verdict: PipelineVerdict = { violations: [], missing: [] };
   for (const check of [checkStatements, checkTotals, checkWindows]) check(history, verdict);
   return verdict;
