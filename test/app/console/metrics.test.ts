@@ -121,3 +121,9 @@ test('the sampler keeps ten minutes of rates and means, and forgets a step that 
   steps.pop();
   expect(await sample()).toBeUndefined();
 });
+
+test('timings come from worker threads too', async () => {
+  const { metric } = await startServer({ ...SHOP, 'pipeline.yaml': `${SHOP['pipeline.yaml']}threads: 2\n` });
+  await until(() => metric('step_latency_seconds_bucket', { step: 'revenue', le: '+Inf' })).toBeGreaterThan(0);
+  await until(() => metric('step_commit_duration_seconds_sum', { step: 'picky' })).toBeGreaterThan(0);
+});
