@@ -1,6 +1,5 @@
 import { readdir, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { TopicDescription } from '../../core/client/admin-api.ts';
 import { codeOf } from '../../core/common/errors.ts';
 import { threadDirectory } from '../pipeline/state-directories.ts';
 import { sumOf } from './lag.ts';
@@ -24,20 +23,6 @@ async function folderBytes(folder: string): Promise<number> {
 export async function stateBytesOf(stateDirectory: string, threads: number): Promise<number> {
   const ofThreads = Array.from({ length: threads - 1 }, (_, index) => threadDirectory(stateDirectory, index + 2));
   return sumOf(await Promise.all([stateDirectory, ...ofThreads].map(folderBytes)), Number);
-}
-
-/** By partition. One that this broker does not hold has 0. */
-export function partitionBytes(dataFolder: string, { topic, partitions }: TopicDescription): Promise<number[]> {
-  return Promise.all(partitions.map(({ partition }) => folderBytes(join(dataFolder, `${topic}-${partition}`))));
-}
-
-export async function topicBytes(
-  dataFolder: string,
-  topics: readonly TopicDescription[],
-): Promise<Map<string, number>> {
-  const sizes = new Map<string, number>();
-  for (const each of topics) sizes.set(each.topic, sumOf(await partitionBytes(dataFolder, each), Number));
-  return sizes;
 }
 
 export async function diskOf(folder: string): Promise<{ availableBytes: number; sizeBytes: number } | undefined> {

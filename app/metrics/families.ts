@@ -3,7 +3,8 @@ import type { PartitionDescription } from '../../core/client/admin-api.ts';
 import { groupBy } from '../../core/client/partitions.ts';
 import { BUCKET_BOUNDS_MS, type Durations } from '../../core/steps/meter.ts';
 import type { Observed } from '../console/host.ts';
-import { diskOf, topicBytes } from './disk.ts';
+import { diskOf } from './disk.ts';
+import { sumOf } from './lag.ts';
 import { isUnderReplicated, type Survey, type SurveyedStep, totalLag } from './survey.ts';
 
 type Labels = Readonly<Record<string, string | number>>;
@@ -86,13 +87,15 @@ export function stepFamilies(steps: readonly SurveyedStep[]): Family[] {
 
 export async function logFamilies({ broker, directory }: Observed, { topics, error }: Survey): Promise<Family[]> {
   const partitions = topics?.flatMap((topic) => topic.partitions);
-  const sizes = await topicBytes(directory, (broker && topics) ?? []);
+  const statistics = broker?.statistics();
+  const held = [...groupBy(statistics?.partitions ?? [], ({ topic }) => topic)];
   const disk = await diskOf(directory);
   const gauge = (name: string, help: string, value: number | undefined): Family =>
     family('gauge', name, help, [[{}, value]]);
   const count = (test: (partition: PartitionDescription) => boolean): number | undefined =>
     partitions?.filter(test).length;
-  const sizeReadings = Array.from(sizes, ([topic, sizeBytes]): Reading => [{ topic }, sizeBytes]);
+  const byTopic = (name: 'recordsIn' | 'bytesIn' | 'sizeBytes'): Reading[] =>
+    held.map(([topic, replicas]) => [{ topic }, sumOf(replicas, (each) => each[name])]);
   return [
     gauge('log_up', '1 if the log answered every question of this scrape.', Number(error === undefined)),
     gauge('partitions', 'Partitions in the cluster.', partitions?.length),
@@ -102,7 +105,27 @@ export async function logFamilies({ broker, directory }: Observed, { topics, err
       'Partitions with no leader.',
       count(({ leader }) => leader < 0),
     ),
-    family('gauge', 'topic_size_bytes', "The topic's files on this broker.", sizeReadings),
+    gauge(
+      'broker_under_min_isr_partitions',
+      'Partitions led here that refuse writes with acks=all.',
+      statistics?.underMinInSyncPartitions,
+    ),
+    family('counter', 'broker_fetched_bytes_total', 'Bytes that consumers have read from this broker.', [
+      [{}, statistics?.bytesOut],
+    ]),
+    family(
+      'counter',
+      'topic_produced_records_total',
+      'Records that producers have written to this broker.',
+      byTopic('recordsIn'),
+    ),
+    family(
+      'counter',
+      'topic_produced_bytes_total',
+      'Bytes that producers have written to this broker.',
+      byTopic('bytesIn'),
+    ),
+    family('gauge', 'topic_size_bytes', "The topic's segments on this broker.", byTopic('sizeBytes')),
     gauge('disk_available_bytes', "Free space on the data folder's file system.", disk?.availableBytes),
     gauge('disk_size_bytes', "Size of the data folder's file system.", disk?.sizeBytes),
   ];

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import type { PartitionDescription } from '../../../core/client/admin-api.ts';
 import { formatAddress } from '../../../core/protocol/transport.ts';
 import { HttpError } from '../../http/api.ts';
-import { diskOf, topicBytes } from '../../metrics/disk.ts';
-import { groupLag, sumOf } from '../../metrics/lag.ts';
+import { diskOf } from '../../metrics/disk.ts';
+import { groupLag } from '../../metrics/lag.ts';
 import { allTopics, isUnderReplicated, totalLag } from '../../metrics/survey.ts';
 import type { ClusterView, GroupDetail, GroupSummary, Listing } from '../model.ts';
 import { type Call, inputOf } from './call.ts';
@@ -39,8 +39,7 @@ export async function describeGroup(call: Call): Promise<GroupDetail> {
 
 export async function describeCluster({ observed: { log, broker, directory } }: Call): Promise<ClusterView> {
   const { clusterId, controllerId, brokers } = await log.admin.describeCluster();
-  const topics = await allTopics(log);
-  const partitions = topics.flatMap((topic) => topic.partitions);
+  const partitions = (await allTopics(log)).flatMap((topic) => topic.partitions);
   const count = (test: (partition: PartitionDescription) => boolean): number => partitions.filter(test).length;
   return {
     clusterId,
@@ -55,7 +54,7 @@ export async function describeCluster({ observed: { log, broker, directory } }: 
     partitions: partitions.length,
     underReplicated: count(isUnderReplicated),
     offline: count(({ leader }) => leader < 0),
-    logBytes: broker && sumOf([...(await topicBytes(directory, topics)).values()], Number),
+    logBytes: broker?.statistics().diskBytes,
     disk: await diskOf(directory),
   };
 }

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import type { TopicDescription } from '../../../core/client/admin-api.ts';
 import { partitionName } from '../../../core/client/partitions.ts';
-import { partitionBytes } from '../../metrics/disk.ts';
 import { sumOf } from '../../metrics/lag.ts';
 import { readableRanges } from '../../metrics/ranges.ts';
 import { isUnderReplicated } from '../../metrics/survey.ts';
@@ -14,20 +13,19 @@ const MAX_TOPICS = 200;
 const filter = z.object({ match: z.string().default(''), internal: z.stringbool().default(false) });
 
 async function partitionViews(
-  { log, broker, directory }: Observed,
+  { log, broker }: Observed,
   topics: readonly TopicDescription[],
 ): Promise<(topic: TopicDescription) => PartitionView[]> {
   const led = topics.flatMap(({ topic, partitions }) =>
     partitions.flatMap(({ partition, leader }) => (leader < 0 ? [] : { topic, partition })),
   );
   const ranges = new Map((await readableRanges(log, led)).map((range) => [partitionName(range), range]));
-  const sizes = new Map<string, number[]>();
-  for (const each of broker ? topics : []) sizes.set(each.topic, await partitionBytes(directory, each));
+  const sizes = new Map(broker?.statistics().partitions.map((each) => [partitionName(each), each.sizeBytes]));
   return ({ topic, partitions }) =>
-    partitions.map((each, index) => {
+    partitions.map((each) => {
       const name = partitionName({ topic, partition: each.partition });
       const { from: startOffset, to: endOffset } = ranges.get(name) ?? {};
-      return { ...each, startOffset, endOffset, sizeBytes: sizes.get(topic)?.[index] };
+      return { ...each, startOffset, endOffset, sizeBytes: sizes.get(name) };
     });
 }
 

@@ -25,6 +25,9 @@ test("a pipeline's metrics move with what it does", async () => {
   expect([await of('copy', 'state', { state: 'paused' }), await of('copy', 'state')]).toEqual([1, 1]);
   await until(() => of('revenue', 'records_late_total')).toBe(1);
   expect(await metric('topic_size_bytes', { topic: 'orders' })).toBeGreaterThan(sizeBytes);
+  expect(await metric('topic_produced_records_total', { topic: 'orders' })).toBe(4);
+  for (const name of ['topic_produced_bytes_total', 'broker_fetched_bytes_total'])
+    expect(await metric(name)).toBeGreaterThan(sizeBytes);
   const commits = (await of('copy', 'commit_duration_seconds_count'))!;
   await call('PUT', '/connectors/copy/resume');
   append('orders.jsonl', order(5, '"ten"', 6));
