@@ -8,7 +8,7 @@ import type { Condition, Listing, SharedStore, Watcher, Write } from './shared-s
 
 const PAGE_KEYS = 5000;
 /** Makes each call once. A transaction that is sent again would report its own success as a conflict. */
-const ONCE = { execute: (call: () => unknown): unknown => call() };
+const ONCE = { execute: async (call: () => unknown): Promise<unknown> => call() };
 
 function invalid(message: string, hint: string): UsageError {
   return new UsageError('INVALID_CONFIG', { message, hint });
@@ -48,6 +48,8 @@ export class EtcdStore implements SharedStore {
   readonly #endpoints: readonly string[];
   readonly #prefix: string;
   readonly #options: Omit<IOptions, 'hosts'>;
+  /** Breaks each watch. One on a member that has failed might otherwise stay silent. */
+  readonly #breakers: Set<(error: unknown) => void> = new Set();
   #client: Etcd3 | undefined;
   #turn: number;
   #isClosed: boolean = false;
@@ -66,7 +68,7 @@ export class EtcdStore implements SharedStore {
     this.#turn = config.nodeId;
     this.#options = {
       ...credentialsOf(config),
-      defaultCallOptions: ({ isStream }) => (isStream ? {} : { deadline: clock.nowMs() + timeoutMs }),
+      defaultCallOptions: ({ service }) => (service === 'Watch' ? {} : { deadline: clock.nowMs() + timeoutMs }),
       faultHandling: { global: ONCE, host: () => ONCE } as unknown as NonNullable<IOptions['faultHandling']>,
       grpcOptions: {
         'grpc.max_receive_message_length': -1,
@@ -112,6 +114,7 @@ export class EtcdStore implements SharedStore {
     let cancel = (): void => {};
     const stop = (): void => {
       isOver = true;
+      this.#breakers.delete(fail);
       cancel();
     };
     const fail = (error: unknown): void => {
@@ -119,6 +122,7 @@ export class EtcdStore implements SharedStore {
       stop();
       watcher.onBroken(error);
     };
+    this.#breakers.add(fail);
     this.#call(async ({ watchClient }) => {
       const stream = await watchClient.watch();
       cancel = (): void => stream.cancel();
@@ -183,6 +187,7 @@ export class EtcdStore implements SharedStore {
       if (this.#client === client) {
         this.#client = undefined;
         this.#turn++;
+        for (const fail of [...this.#breakers]) fail(cause);
         client.close();
       }
       throw new Error(`${hosts}: ${messageOf(cause)}`, { cause });

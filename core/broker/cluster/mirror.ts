@@ -28,6 +28,10 @@ interface Subscriber {
   readonly listener: (entry: MetadataEntry) => void;
 }
 
+function idIn(entries: ReadonlyMap<string, MetadataEntry>): string | undefined {
+  return (entries.get(CLUSTER_KEY)?.value as { id: string } | undefined)?.id;
+}
+
 function unreachable(cause: unknown): KafkaError {
   return new KafkaError(ErrorCode.RequestTimedOut, {
     message: `The cluster's metadata in etcd is out of reach: ${messageOf(cause).replace(/\.$/, '')}.`,
@@ -59,7 +63,7 @@ export class Mirror implements MetadataStore {
     const { revision, entries } = await this.ask((store) => store.list(''));
     if (this.#closing.signal.aborted) return;
     const loaded = new Map(entries.map((entry) => [entry.key, entry]));
-    if (revision < this.#revision || (this.#entries.has(CLUSTER_KEY) && !loaded.has(CLUSTER_KEY))) {
+    if (revision < this.#revision || (this.#entries.has(CLUSTER_KEY) && idIn(loaded) !== idIn(this.#entries))) {
       // To follow it would be to delete every topic, or to elect leaders that are out of date.
       throw unreachable('etcd has lost changes that it had confirmed');
     }
@@ -67,7 +71,11 @@ export class Mirror implements MetadataStore {
     const changed = entries.filter((entry) => this.revisionOf(entry.key) !== entry.revision);
     this.#stopWatching?.();
     this.#stopWatching = this.#parts.store.watch(revision, {
-      onChanges: (changes): void => this.#apply(changes, changes.at(-1)?.revision ?? this.#revision),
+      onChanges: (changes): void => {
+        const isWiped = changes.some(({ key, value }) => key === CLUSTER_KEY && value === undefined);
+        if (isWiped) void this.#reload('the cluster has been deleted from etcd');
+        else this.#apply(changes, changes.at(-1)?.revision ?? this.#revision);
+      },
       onBroken: (error): void => void this.#reload(error),
     });
     this.#apply([...gone.map((key) => ({ key, value: undefined, revision })), ...changed], revision);

@@ -193,6 +193,12 @@ export class TestCluster {
     return node!;
   }
 
+  /** The broker that leads the partition once the given one no longer does. */
+  async successorOf(node: Node, topic: string, partition: number): Promise<Node> {
+    await this.until(async () => (await this.state(topic, partition)).leader !== node.id);
+    return this.leader(topic, partition);
+  }
+
   untilInSync(nodeIds: number[], topic = 'orders', partition = 0): Promise<void> {
     return this.until(async () => (await this.state(topic, partition)).inSync.toSorted().join() === nodeIds.join());
   }
