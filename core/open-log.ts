@@ -7,7 +7,6 @@ import { createClient } from './client/client.ts';
 import { clientSettingsOf, connectToCluster } from './client/cluster/connect.ts';
 import type { LogClient } from './client/log-client.ts';
 import { invalidOption } from './client/options.ts';
-import type { Transport } from './protocol/transport.ts';
 
 export type Platform = Pick<BrokerOptions, 'clock' | 'random' | 'disk' | 'network'>;
 
@@ -34,11 +33,7 @@ export async function openEmbeddedBroker(
   }
 }
 
-/** With a `transport`, the client reaches a broker that is open already, such as that of another thread. */
-export async function openLogClient(
-  options: LogOptions & Platform & { readonly transport?: Transport } = {},
-): Promise<OpenedLog> {
-  if (options.transport) return createClient({ ...clientSettingsOf(options), transport: options.transport });
+export async function openLogClient(options: LogOptions & Platform = {}): Promise<OpenedLog> {
   if (options.bootstrap !== undefined) {
     if (options.data === undefined && options.properties === undefined)
       return connectToCluster(options.bootstrap, options);

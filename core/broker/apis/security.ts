@@ -8,6 +8,8 @@ import {
   SaslHandshake,
 } from '../../protocol/messages/sasl.ts';
 import { SCRAM, SCRAM_MECHANISMS } from '../../protocol/security/scram.ts';
+import type { Api } from '../../protocol/wire/api.ts';
+import type { Fields } from '../../protocol/wire/fields.ts';
 import { orRefusal, type Refusal } from '../refusal.ts';
 import { checkAcl, keyOf } from '../security/acls.ts';
 import { type Handler, handler, mapInTurn } from './handler.ts';
@@ -17,6 +19,17 @@ const DISABLED: Refusal = {
   errorMessage: 'This broker has no authorizer. Set authorizer.class.name to StandardAuthorizer.',
 };
 
+/** A right that was just given through another broker must show here, and must not escape a removal. */
+function caughtUp<Request extends Fields, Response extends Fields>(
+  api: Api<Request, Response>,
+  handle: NoInfer<Handler<Request, Response>['handle']>,
+): Handler {
+  return handler(api, async (request, context) => {
+    await context.broker.members.catchUp();
+    return handle(request, context);
+  });
+}
+
 // A connection answers these two itself while it logs in. They come here only when there is no login to make.
 export const saslHandshake: Handler = handler(SaslHandshake, () => ({ errorCode: ErrorCode.IllegalSaslState }));
 export const saslAuthenticate: Handler = handler(SaslAuthenticate, () => ({
@@ -24,13 +37,13 @@ export const saslAuthenticate: Handler = handler(SaslAuthenticate, () => ({
   errorMessage: 'No login is under way.',
 }));
 
-export const describeAcls: Handler = handler(DescribeAcls, (filter, { broker }) => {
+export const describeAcls: Handler = caughtUp(DescribeAcls, (filter, { broker }) => {
   const { authorizer } = broker.security;
   if (!authorizer) return DISABLED;
   return orRefusal(() => ({ resources: authorizer.find(filter).map((acls) => ({ ...(acls[0] as Acl), acls })) }));
 });
 
-export const createAcls: Handler = handler(CreateAcls, async ({ acls }, context) => {
+export const createAcls: Handler = caughtUp(CreateAcls, async ({ acls }, context) => {
   const { authorizer } = context.broker.security;
   if (!authorizer) return { results: acls.map(() => DISABLED) };
   const invalid = await mapInTurn(acls, context, (acl) => orRefusal(() => checkAcl(acl)));
@@ -48,7 +61,7 @@ export const createAcls: Handler = handler(CreateAcls, async ({ acls }, context)
   return { results: acls.map((acl, index) => invalid[index] ?? outcomes.get(keyOf(acl)) ?? {}) };
 });
 
-export const deleteAcls: Handler = handler(DeleteAcls, async ({ filters }, context) => {
+export const deleteAcls: Handler = caughtUp(DeleteAcls, async ({ filters }, context) => {
   const { authorizer } = context.broker.security;
   if (!authorizer) return { results: filters.map(() => DISABLED) };
   return {
@@ -58,7 +71,7 @@ export const deleteAcls: Handler = handler(DeleteAcls, async ({ filters }, conte
   };
 });
 
-export const describeUsers: Handler = handler(DescribeUserScramCredentials, (request, { broker }) => {
+export const describeUsers: Handler = caughtUp(DescribeUserScramCredentials, (request, { broker }) => {
   const { all } = broker.security.users;
   const names = request.users?.length ? new Set(request.users.map(({ name }) => name)) : all.keys();
   return {
@@ -73,7 +86,7 @@ export const describeUsers: Handler = handler(DescribeUserScramCredentials, (req
   };
 });
 
-export const alterUsers: Handler = handler(AlterUserScramCredentials, async ({ deletions, upsertions }, context) => ({
+export const alterUsers: Handler = caughtUp(AlterUserScramCredentials, async ({ deletions, upsertions }, context) => ({
   users: await mapInTurn(
     [...groupBy([...deletions, ...upsertions], ({ name }) => name)],
     context,

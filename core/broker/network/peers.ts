@@ -1,7 +1,5 @@
 // How one broker of a cluster reaches another.
-import { systemClock } from '../../platform/clock.ts';
 import type { Network } from '../../platform/network.ts';
-import { systemRandom } from '../../platform/random.ts';
 import { type PasswordLogin, usesSasl, usesTls } from '../../protocol/security/options.ts';
 import { invalidProperty, jaasOptionsOf, sslOptionsOf } from '../../protocol/security/properties.ts';
 import { secureTransport } from '../../protocol/security/secure-transport.ts';
@@ -48,7 +46,7 @@ function loginOf(config: BrokerConfig, listener: string): PasswordLogin {
 export function peerTransport(
   config: BrokerConfig,
   network: Network,
-  { clock, random }: Pick<BrokerParts, 'clock' | 'random'> = { clock: systemClock, random: systemRandom },
+  { clock, random }: Pick<BrokerParts, 'clock' | 'random'>,
 ): Transport {
   const { name, protocol } = interBrokerEndpointOf(config);
   const ssl = usesTls(protocol) && sslOptionsOf(propertiesOf(config, name));

@@ -4,7 +4,9 @@ import { BrokerConfig, type Properties } from '../../../core/broker/config/broke
 import { interBrokerListenerOf, peerTransport } from '../../../core/broker/network/peers.ts';
 import { nameMapperOf } from '../../../core/broker/security/principals.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
+import { systemClock } from '../../../core/platform/clock.ts';
 import { systemNetwork } from '../../../core/platform/network.ts';
+import { systemRandom } from '../../../core/platform/random.ts';
 import { Metadata } from '../../../core/protocol/messages/cluster.ts';
 import { DescribeUserScramCredentials } from '../../../core/protocol/messages/sasl.ts';
 import { type Certificate, STORE_PASSWORD, useCertificates } from '../../support/certificates.ts';
@@ -153,6 +155,8 @@ test.each<[string, Properties]>([
   const { addresses } = await startSecured(properties);
   const config = new BrokerConfig(properties, silentLogger);
   const address = addresses.find(({ name }) => name === interBrokerListenerOf(config))!;
-  const send = sender(peerTransport(config, systemNetwork).connect(address, 'peer'));
+  const send = sender(
+    peerTransport(config, systemNetwork, { clock: systemClock, random: systemRandom }).connect(address, 'peer'),
+  );
   expect((await send(DescribeUserScramCredentials, {})).errorCode).toBe(0);
 });

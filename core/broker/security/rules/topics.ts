@@ -15,6 +15,11 @@ import { CLUSTER_DENIED, type Rule, type RuleContext, rule, split, TOPIC_DENIED 
 type MetadataContext = RuleContext<(typeof Metadata)['request']['fields'], (typeof Metadata)['response']['fields']>;
 type MetadataAnswer = ResponseInput<typeof Metadata>;
 
+interface NameOrId {
+  readonly name: string | null;
+  readonly topicId: string;
+}
+
 interface Resource {
   readonly resourceType: number;
   readonly resourceName: string;
@@ -24,13 +29,31 @@ function mayCreate(access: Access, name: string): boolean {
   return access.mayOnCluster('Create') || access.may('Create', 'topic', name);
 }
 
+/**
+ * Gives the topics that are allowed, and the refusals. An unknown id goes no further: the handler might have heard of it
+ * by then, and act on a topic that nobody has judged.
+ */
+async function judgeTopics(
+  operation: OperationName,
+  asked: readonly NameOrId[],
+  { access, broker }: Pick<MetadataContext, 'access' | 'broker'>,
+): Promise<[NameOrId[], (NameOrId & { errorCode: number })[]]> {
+  const nameOf = ({ name, topicId }: NameOrId): string | undefined => name ?? broker.topics.withId(topicId)?.name;
+  if (asked.some((topic) => nameOf(topic) === undefined)) await broker.members.catchUp();
+  const [known, unknown] = split(asked, (topic) => nameOf(topic) !== undefined);
+  const [allowed, denied] = split(known, (topic) => access.may(operation, 'topic', nameOf(topic) ?? ''));
+  const refusals = [
+    ...denied.map((topic) => ({ ...topic, ...TOPIC_DENIED })),
+    ...unknown.map((topic) => ({ ...topic, errorCode: ErrorCode.UnknownTopicId })),
+  ];
+  return [allowed, refusals];
+}
+
 /** A refusal is the same whether the topic exists or not. */
 async function describeAsked(request: RequestOf<typeof Metadata>, context: MetadataContext): Promise<MetadataAnswer> {
   const { access, broker, handle } = context;
-  const [visible, denied] = split(request.topics ?? [], ({ name, topicId }) => {
-    const resolved = name || broker.topics.withId(topicId)?.name;
-    return resolved === undefined || access.may('Describe', 'topic', resolved);
-  });
+  const asked = (request.topics ?? []).map((topic) => ({ ...topic, name: topic.name || null }));
+  const [visible, refused] = await judgeTopics('Describe', asked, context);
   const creates = request.allowAutoCreation && broker.config.flag('auto.create.topics.enable');
   // The two kinds are asked for apart, so that a topic that is deleted meanwhile cannot be made again without the right.
   const [creatable, others] = split(visible, ({ name }) => creates && !!name && mayCreate(access, name));
@@ -40,7 +63,7 @@ async function describeAsked(request: RequestOf<typeof Metadata>, context: Metad
   const found = (others.length > 0 ? response.topics : []).map((topic) =>
     creates && topic.errorCode === ErrorCode.UnknownTopicOrPartition ? { ...topic, ...TOPIC_DENIED } : topic,
   );
-  const refusals = denied.map((asked) => ({ ...asked, ...TOPIC_DENIED, partitions: [] }));
+  const refusals = refused.map((topic) => ({ ...topic, partitions: [] }));
   return { ...response, topics: [...created, ...found, ...refusals] };
 }
 
@@ -93,19 +116,14 @@ export const TOPIC_RULES: readonly Rule[] = [
     return { ...response, topics: [...made, ...denied.map(({ name }) => ({ name, ...TOPIC_DENIED }))] };
   }),
 
-  rule(DeleteTopics, async (request, { access, broker, handle }) => {
-    const [names, deniedNames] = split(request.names, (name) => access.may('Delete', 'topic', name));
-    const [topics, denied] = split(request.topics, ({ name, topicId }) => {
-      // With both a name and an id, each must be allowed. An unknown id is left for the handler to refuse.
-      const named = [name, broker.topics.withId(topicId)?.name].filter((each) => typeof each === 'string');
-      return named.every((each) => access.may('Delete', 'topic', each));
-    });
-    const response = await handle({ ...request, names, topics });
-    const refusals = [...denied, ...deniedNames.map((name) => ({ name }))].map((asked) => ({
-      ...asked,
-      ...TOPIC_DENIED,
-    }));
-    return { ...response, topics: [...response.topics, ...refusals] };
+  rule(DeleteTopics, async (request, context) => {
+    const [names, denied] = split(request.names, (name) => context.access.may('Delete', 'topic', name));
+    const [topics, refused] = await judgeTopics('Delete', request.topics, context);
+    const response = await context.handle({ ...request, names, topics });
+    return {
+      ...response,
+      topics: [...response.topics, ...refused, ...denied.map((name) => ({ name, ...TOPIC_DENIED }))],
+    };
   }),
 
   rule(CreatePartitions, async (request, { access, handle }) => {
