@@ -29,9 +29,12 @@ function withoutClaims(manifest: Manifest): Manifest {
 export class ManifestHistory {
   readonly #byTask: Map<string, Manifest[]> = new Map();
   #run: Run | undefined;
+  /** The keys of the run's tasks that write a topic. */
+  readonly #writers: Map<string, readonly string[]> = new Map();
 
   begin(run: Run): void {
     this.#run = run;
+    this.#writers.clear();
     for (const [key, history] of this.#byTask) this.#byTask.set(key, history.map(withoutClaims));
   }
 
@@ -63,10 +66,15 @@ export class ManifestHistory {
   }
 
   #plannedWriters({ stages }: Run, topic: string): Manifest[][] {
-    const writing = stages.filter(({ topics }) => topics.includes(topic));
-    return (writing.length > 0 ? writing : stages).flatMap(({ name, taskCount }) =>
-      Array.from({ length: taskCount }, (_, task) => this.#byTask.get(manifestKey(name, task)) ?? []),
-    );
+    let keys = this.#writers.get(topic);
+    if (!keys) {
+      const writing = stages.filter(({ topics }) => topics.includes(topic));
+      keys = (writing.length > 0 ? writing : stages).flatMap(({ name, taskCount }) =>
+        Array.from({ length: taskCount }, (_, task) => manifestKey(name, task)),
+      );
+      this.#writers.set(topic, keys);
+    }
+    return keys.map((key) => this.#byTask.get(key) ?? []);
   }
 
   /** None until all have reported. */

@@ -20,7 +20,7 @@ export class RemoteInput implements TimedInput {
   readonly watermarkMs: number = NO_WATERMARK;
   position: number = 0;
   highestMs: number = NO_WATERMARK;
-  /** In a run that ends: its task has read all of it. */
+  /** Its task has read all that this run will. */
   hasEnded: boolean = false;
   /** In a run that follows: the partition's end, read after `position`. */
   endOffset: number = Number.POSITIVE_INFINITY;

@@ -87,7 +87,7 @@ export class Runner {
     const leftMs = mayCommit ? (this.#changedAtMs ?? 0) + COMMIT_INTERVAL_MS - clock.monotonicMs() : POLL_TIMEOUT_MS;
     const due = mayCommit && (session?.effects.full || leftMs <= 0 || (!busy && !this.#awaitsFetch()));
     if (due) await this.#commit();
-    if (context.mode !== 'follow' && this.#changedAtMs === undefined && this.#tasks.haveAllFinished) return true;
+    if (this.#changedAtMs === undefined && this.#tasks.haveAllFinished) return true;
     await stores.saveIfDue();
     await this.#committer.trimIfDue();
     await delay(clock, 0);
@@ -97,8 +97,8 @@ export class Runner {
 
   /** Dead letters can be of any partition, so the group gives this instance every task until they are through. */
   async #replay(session: Session): Promise<void> {
-    const { context, group, tasks } = this.#resources;
-    if (this.#tasks.running.length < tasks.length || group.consumer.isJoining) return;
+    const { context, group } = this.#resources;
+    if (!this.#tasks.hasAll || group.consumer.isJoining) return;
     await replayDeadLetters(context, session, this.#tasks.inputs, () => this.#commit());
     this.#replays = false;
     if (context.mode === 'follow') group.shareAgain();

@@ -41,6 +41,11 @@ export class TaskSet {
     return this.#resources.tasks.every((plan) => this.#running.get(plan)?.finished ?? this.#hasFinished(plan));
   }
 
+  /** Every task runs here, or has nothing left to do. */
+  get hasAll(): boolean {
+    return this.#resources.tasks.every((plan) => this.#running.has(plan) || this.#hasFinished(plan));
+  }
+
   async update(session: Session): Promise<void> {
     const { group, stores } = this.#resources;
     const { share } = group;

@@ -26,7 +26,7 @@ export class Timeline {
   readonly #times: InputTimes;
   readonly #stopping: AbortController = new AbortController();
   /** Whether any partition here ever follows others. */
-  readonly #follows: boolean;
+  readonly #followsOthers: boolean;
   #seenRevision: number = -1;
   #isLooking: boolean = false;
 
@@ -50,7 +50,9 @@ export class Timeline {
     }));
     const idleTimeoutMs = context.mode === 'follow' ? settings.idleTimeoutMs : undefined;
     this.#times = new InputTimes([...this.#local, ...this.#remote], idleTimeoutMs);
-    this.#follows = this.#local.some((input) => (idleTimeoutMs === undefined ? input.keepsOwnTime : input.isOrigin));
+    this.#followsOthers = this.#local.some((input) =>
+      idleTimeoutMs === undefined ? input.keepsOwnTime : input.isOrigin,
+    );
   }
 
   /** How soon `advance` must be called again, even if nothing is read. */
@@ -81,14 +83,12 @@ export class Timeline {
     const { progress, context } = this.#resources;
     if (this.#remote.length === 0 || this.#isLooking || this.#seenRevision === progress.revision) return;
     this.#seenRevision = progress.revision;
-    if (context.mode === 'follow') {
-      if (this.#follows) void this.#look();
-      return;
-    }
+    const ends = context.mode !== 'follow';
     for (const input of this.#remote) {
-      input.take(this.#entryOf(input, (key) => progress.entries.get(key)));
       input.hasEnded = this.#entryOf(input, (key) => progress.ofThisRun(key))?.hasEnded ?? false;
+      if (input.hasEnded || ends) input.take(this.#entryOf(input, (key) => progress.entries.get(key)));
     }
+    if (!ends && this.#followsOthers) void this.#look();
   }
 
   #entryOf({ task, topic }: RemoteInput, find: (key: string) => unknown): InputEntry | undefined {

@@ -203,7 +203,7 @@ test('another plan or run mode is refused while others run, and an edit that fit
 
 test("a quiet partition's time waits for a backlog on another instance", async () => {
   const { prepare, send, pairs, log } = await fleet({ in: 3 });
-  const graph = graphOf((each) => sumWindows(each.stream('in', numbers), { sizeMs: 10, emit: 'final' }));
+  const graph = graphOf((each) => sumWindows(each.stream('in', numbers), { sizeMs: 10, graceMs: 0, emit: 'final' }));
   const instances = await Promise.all(['a', 'b', 'c'].map((id) => prepare(id, graph)));
   await shared(instances, 6);
   const [behind, ahead, quiet] = [0, 1, 2].map(

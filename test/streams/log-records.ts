@@ -15,7 +15,11 @@ export async function readTopic(log: Log, topic: string) {
 }
 
 export async function writeInput(log: Log, input: readonly Written[]) {
-  await log.admin.createTopics(Object.entries(PARTITIONS).map(([topic, partitions]) => ({ topic, partitions })));
+  // The records are dated 1970.
+  const config = { 'retention.ms': -1 };
+  await log.admin.createTopics(
+    Object.entries(PARTITIONS).map(([topic, partitions]) => ({ topic, partitions, config })),
+  );
   const producer = log.producer({ keySerializer: String, valueSerializer: String });
   await producer.sendBatch(input);
   await producer.close();

@@ -1,5 +1,6 @@
 import type { MemberDescription } from '../../../core/client/admin-api.ts';
 import type { BatchConsumer, TopicPartition } from '../../../core/client/batch-api.ts';
+import { closedError } from '../../../core/client/cluster/router.ts';
 import { Signal } from '../../../core/client/signal.ts';
 import { MillraceError, UsageError } from '../../../core/common/errors.ts';
 import { groupIdOf } from '../../../core/steps/names.ts';
@@ -121,6 +122,8 @@ export class StepGroup {
   }
 
   async close(): Promise<void> {
+    this.#failure ??= { error: closedError() };
+    this.#changed.notify();
     await this.handTo(undefined);
     await this.consumer.close({ leaveGroup: true });
   }
