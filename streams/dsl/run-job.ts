@@ -22,6 +22,8 @@ const RESTORE_POLL_MS = 10;
 /** With the session timeout, how long a look-up waits for the tasks of a peer that does not answer to move. */
 const FAILOVER_MS = 5000;
 const PEER_RETRY_MS = 200;
+/** Nobody waits to take over, so a slow callback should not cost the job its place. */
+const LONE_SESSION_TIMEOUT_MS = 45_000;
 
 export interface RunOptions {
   /** From `openLog`. Stop the job before closing it. */
@@ -34,7 +36,7 @@ export interface RunOptions {
   readonly schemaRegistry?: RemoteOptions;
   /** Instances with different ids share the job's tasks. One with the id of another replaces it. Default: `local`. */
   readonly instanceId?: string;
-  /** How long an instance may be silent before the others take its tasks. Default: 10 s. */
+  /** How long an instance may be silent before the others take its tasks. Default: 10 s with an `instanceId`. */
   readonly sessionTimeout?: Duration;
   /** How many other instances keep a copy of each task's state. Default: 0. */
   readonly standbyReplicas?: number;
@@ -66,11 +68,13 @@ export async function runJob<Tables>(job: Job<Tables>, options: RunOptions): Pro
     ...(['log', 'stateDirectory', 'mode', 'schemaRegistry'] as const),
     ...(['instanceId', 'sessionTimeout', 'standbyReplicas', 'advertisedUrl', 'askPeer'] as const),
   ]);
-  const { instanceId = 'local', standbyReplicas = 0, sessionTimeout = DEFAULT_SESSION_TIMEOUT_MS } = options;
+  const { instanceId = 'local', standbyReplicas = 0 } = options;
   if (typeof instanceId !== 'string' || !/^\w[\w.-]{0,99}$/.test(instanceId)) {
     throw invalidOption(`"${instanceId}" cannot name an instance.`, 'Use up to 100 letters, digits, ".", "_" and "-".');
   }
-  const sessionTimeoutMs = parseDuration(sessionTimeout);
+  const sessionTimeoutMs = parseDuration(
+    options.sessionTimeout ?? (options.instanceId === undefined ? LONE_SESSION_TIMEOUT_MS : DEFAULT_SESSION_TIMEOUT_MS),
+  );
   const log = clientOf(options.log);
   const { draft, tables } = compileJob(job);
   const { createGraphStep } = await import('../runtime/graph-step.ts');

@@ -40,3 +40,16 @@ test('instances that join, freeze and leave in the middle of the work change no 
   await last.run();
   expect(await readResults(log, Object.keys(expected))).toEqual(expected);
 }, 120_000);
+
+test('a run that finishes is not harmed by another that starts in the middle of it', async () => {
+  const { log, start } = await fleet({});
+  const input = inputOf(1500, seededRandom(3).below);
+  const expected = batchResults(input);
+  await writeInput(log, input);
+  const finish = (id: string) => start(id, graph(), { mode: 'finish', stateDirectory: '' });
+  const first = await finish('a');
+  await vi.waitUntil(() => first.step.counters.written > 0, PATIENCE);
+  const second = await finish('b');
+  await Promise.all([first.run(), second.run()]);
+  expect(await readResults(log, Object.keys(expected))).toEqual(expected);
+}, 120_000);
