@@ -38,7 +38,7 @@ export const FAULTS = [
   'fault during rebalance',
 ] as const;
 
-export const CLUSTER_WORK = ['leader changes', 'follower truncations'] as const;
+export const CLUSTER_WORK = ['leader changes', 'follower truncations', 'disk replaced', 'etcd outage'] as const;
 
 export type Counted =
   'source transactions split' | (typeof WORK | typeof PIPELINE_WORK | typeof FAULTS | typeof CLUSTER_WORK)[number];

@@ -119,6 +119,26 @@ export const MUTANTS: readonly Mutant[] = [
     edits: [{ file: 'core/storage/compaction.ts', find: 'if (isAborted || header', replace: 'if (header' }],
   },
   {
+    name: "skip a follower's truncation",
+    scenario: 'cluster',
+    breaks: /^(lost write|torn transaction|offset with two values|duplicate|skipped record)/,
+    edits: [
+      { file: 'core/broker/apis/follower-fetch.ts', find: 'if (lastFetchedEpoch >= 0 &&', replace: 'if (false &&' },
+    ],
+  },
+  {
+    name: 'acknowledge before the followers have a record',
+    scenario: 'cluster',
+    breaks: LOSS,
+    edits: [
+      {
+        file: 'core/broker/replication/leadership.ts',
+        find: 'if (!this.inSync) return this.log.whenSynced(',
+        replace: 'return this.log.whenSynced(',
+      },
+    ],
+  },
+  {
     name: 'save state before the commit',
     scenario: 'pipeline',
     breaks: WRONG_OUTPUT,

@@ -1,4 +1,4 @@
-import { type Counted, FAULTS, PIPELINE_WORK, WORK } from './counts.ts';
+import { CLUSTER_WORK, type Counted, FAULTS, PIPELINE_WORK, WORK } from './counts.ts';
 
 /** Each scenario's share of the seeds, and what a run of it must have counted. */
 export const SCENARIOS = {
@@ -7,6 +7,8 @@ export const SCENARIOS = {
   pipeline: { share: 2, counts: [...PIPELINE_WORK, 'power loss', 'client killed', 'zombie'] },
   instances: { share: 1, counts: [...PIPELINE_WORK, 'client killed', 'zombie', 'fault during rebalance'] },
   replica: { share: 1, counts: ['pipeline commits', 'source transactions split'] },
+  cluster: { share: 2, counts: ['transactions committed', ...CLUSTER_WORK] },
+  everything: { share: 1, counts: ['pipeline commits', 'leader changes'] },
 } as const satisfies Record<string, { share: number; counts: readonly Counted[] }>;
 
 export type ScenarioName = keyof typeof SCENARIOS;

@@ -7,6 +7,7 @@ import { systemNetwork } from '../../../core/platform/network.ts';
 import { systemRandom } from '../../../core/platform/random.ts';
 import type { Job, Outcome, ScenarioName } from './plan.ts';
 import { Brokers } from './scenarios/brokers.ts';
+import { Cluster } from './scenarios/cluster.ts';
 import { ledgerWorkload } from './scenarios/ledger.ts';
 import { eagerCleaning, playLog } from './scenarios/log.ts';
 import { playPipeline } from './scenarios/pipeline.ts';
@@ -15,11 +16,16 @@ import type { Scenario } from './scenarios/scenario.ts';
 import { World } from './world/world.ts';
 
 const PLAYS: Record<ScenarioName, Scenario> = {
-  broker: (world) => playLog(world, new Brokers(world, 1, eagerCleaning(world)), world.dice.pick([600, 1500, 3000])),
+  broker(world) {
+    const properties = eagerCleaning(world);
+    return playLog(world, new Brokers(world, 1, () => ({ properties })), world.dice.pick([600, 1500, 3000]));
+  },
   embedded: (world) => playPipeline(world, new Brokers(world), ledgerWorkload(world), 0),
   pipeline: (world) => playPipeline(world, new Brokers(world), ledgerWorkload(world), 1),
   instances: (world) => playPipeline(world, new Brokers(world), ledgerWorkload(world), world.dice.between(2, 3)),
   replica: (world) => playPipeline(world, new Brokers(world), replicaWorkload(world), world.dice.between(0, 2)),
+  cluster: (world) => playLog(world, new Cluster(world, eagerCleaning(world)), world.dice.pick([2000, 4000])),
+  everything: (world) => playPipeline(world, new Cluster(world), ledgerWorkload(world), 2),
 };
 
 /** Code that reaches around the platform that it was given would make seeds impossible to replay. */

@@ -35,7 +35,7 @@ function verdictOn(
   const final: Reading = { ...place, reader: 'r', isolation: 'read_committed', kind: 'final', startOffset, records };
   const readings = [final, ...(rest.readings ?? [])];
   return kindsOf(
-    checkLog({ topics: { a: kind }, transactions: [], deletions: {}, ...rest, writes, readings }).violations,
+    checkLog({ topics: { a: kind }, transactions: [], marks: [], deletions: {}, ...rest, writes, readings }).violations,
   );
 }
 
@@ -70,6 +70,7 @@ test.each<[string, Parameters<typeof verdictOn>, string[]]>([
   ['retention drops what is due', [TWO, [null, 1], { kind: 'trimmed', deletions: { 'a-0': 1 } }], []],
   ['retention drops more', [TWO, [null, 1], { kind: 'trimmed' }], ['lost write']],
   ['a group misses records', [TWO, [0, 1], { grouped: 'a' }], ['skipped record']],
+  ['a commit of offsets is gone', [TWO, [0, 1], { marks: [{ groupId: 'g', offset: 1 }] }], ['lost write']],
   ['records are not copied', [TWO, [0, 1], { copied: 'a' }], ['lost copy']],
 ])('the checker of the log, when %s', (_, history, expected) => {
   expect(verdictOn(...history)).toEqual(expected);

@@ -59,6 +59,8 @@ export interface LogHistory {
   readonly transactions: Transaction[];
   readonly writes: Write[];
   readonly readings: Reading[];
+  /** Offset commits that were acknowledged, and what their groups had in the end. */
+  readonly marks: { readonly groupId: string; readonly offset: number; found?: number | undefined }[];
   /** The highest offset before which a client asked to delete, by `topic-partition`. */
   readonly deletions: Record<string, number>;
   /** The topic whose every committed record must be copied once, if there is one. */

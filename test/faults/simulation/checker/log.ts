@@ -42,6 +42,9 @@ class LogChecker {
       if (finals.length === 0) this.#report('unread', `${place} was not read at the end`);
       for (const final of finals) this.#checkFinal(final, mine, written);
     }
+    for (const { groupId, offset, found } of this.#history.marks) {
+      if (found !== offset) this.#report('lost write', `the group ${groupId} committed ${offset}, and has ${found}`);
+    }
     this.#checkFencing();
     this.#checkCopies(owed);
     this.#checkGroup(owed);

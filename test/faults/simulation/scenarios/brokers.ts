@@ -15,7 +15,8 @@ const PORT = 9092;
 const FOR_EVER: Promise<never> = new Promise(() => {});
 
 type Embedded = (process: Process, log: LogClient) => Promise<void>;
-type Extras = (process: Process, nodeId: number) => Partial<BrokerOptions>;
+type Extras = (process: Process, network: SimulatedNetwork) => Partial<BrokerOptions>;
+export type Fault = (node: BrokerNode) => void;
 
 /** A broker's machine. */
 export class BrokerNode {
@@ -34,7 +35,7 @@ export class BrokerNode {
         world.count('corruption reported');
         if (!world.counts['flipped bit']) world.fail(`lost write: no bit was flipped, but ${host} says: ${text}`);
       };
-      const options = optionsOf(process, nodeId);
+      const options = optionsOf(process, network);
       const broker = await openBroker({
         ...{ clock, random, logger, disk: this.disk.mount(process), network: network.attach(process) },
         ...options,
@@ -72,6 +73,8 @@ export class BrokerNode {
 export class Brokers {
   readonly network: SimulatedNetwork;
   readonly nodes: readonly BrokerNode[];
+  /** The only one whose disk damages or loses what was synced. */
+  readonly fragile: BrokerNode;
   /** Clients use the first transaction protocol, as librdkafka does, and as they do with Kafka 3. */
   readonly usesOlderProtocol: boolean;
   readonly #timeouts: { readonly requestTimeoutMs: number; readonly retryTimeoutMs: number };
@@ -90,12 +93,21 @@ export class Brokers {
       'offsets.topic.num.partitions': dice.between(1, 2),
       'transaction.state.log.num.partitions': dice.between(1, 2),
     };
-    const optionsOf: Extras = (process, nodeId) => {
-      const options = extras(process, nodeId);
+    const optionsOf: Extras = (process, network) => {
+      const options = extras(process, network);
       return { ...options, properties: { ...properties, ...options.properties } };
     };
     this.nodes = Array.from({ length: count }, (_, index) => new BrokerNode(world, this.network, index + 1, optionsOf));
+    this.fragile = dice.pick(this.nodes);
   }
+
+  /** Those that only this arrangement of brokers can have. */
+  faults(): Fault[] {
+    return [];
+  }
+
+  /** Resolves once the brokers can bear every fault. */
+  async whole(): Promise<void> {}
 
   connect(process: Process): Promise<LogClient> {
     const { clock, random, logger, name: clientId } = process;

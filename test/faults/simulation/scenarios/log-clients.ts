@@ -194,3 +194,16 @@ export function trimmer(stage: Stage): Program {
     }
   };
 }
+
+/** Commits offsets outside transactions, each for a group of its own. */
+export function marker(stage: Stage): Program {
+  return async (process) => {
+    const log = await stage.brokers.connect(process);
+    for (let offset = 0; !stage.isCalm; offset++) {
+      const groupId = `${process.name}-${offset}`;
+      await log.admin.alterGroupOffsets(groupId, [{ topic: 'kept', partition: 0, offset }]);
+      if (process.alive) stage.recorder.history.marks.push({ groupId, offset });
+      await process.sleep(2 * process.random.fraction() * stage.restMs);
+    }
+  };
+}

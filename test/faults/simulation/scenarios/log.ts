@@ -38,6 +38,15 @@ function recordEnds({ readings }: LogHistory, topic: string): PartitionOffset[] 
     .map(({ partition, records }) => ({ topic, partition, offset: (records.at(-1)?.offset ?? -1) + 1 }));
 }
 
+/** A plain commit that arrives late can move a group back, so its offsets do not tell how far it has come. */
+function unseenByGroup({ readings }: LogHistory): string | undefined {
+  const idsOf = (kind: string): number[] =>
+    readings.flatMap((each) => (each.kind === kind && each.topic === 'kept' ? each.records.map(({ id }) => id) : []));
+  const seen = new Set(idsOf('group'));
+  const unseen = idsOf('final').find((id) => !seen.has(id));
+  return unseen === undefined ? undefined : `no member of the group has got write ${unseen}`;
+}
+
 function readAll(world: World, stage: clients.Stage, partitions: readonly TopicPartition[]) {
   return errand(world, stage.brokers, 'last-reader', async (log, process) => {
     const ends = await stableEnds(log, process, partitions);
@@ -51,10 +60,9 @@ function readAll(world: World, stage: clients.Stage, partitions: readonly TopicP
 }
 
 /** In some seeds the coordinators' own topics are compacted too, with their markers. */
-export function eagerCleaning({ dice }: World): () => Pick<BrokerOptions, 'properties'> {
+export function eagerCleaning({ dice }: World): BrokerOptions['properties'] {
   const eager = { 'log.roll.ms': 300, 'log.cleaner.min.cleanable.ratio': 0.01, 'log.cleaner.delete.retention.ms': 300 };
-  const properties = dice.chance(0.3) ? eager : {};
-  return () => ({ properties });
+  return dice.chance(0.3) ? eager : {};
 }
 
 export async function playLog(world: World, brokers: Brokers, durationMs: number): Promise<LogHistory> {
@@ -79,6 +87,7 @@ export async function playLog(world: World, brokers: Brokers, durationMs: number
     { topic: 'trimmed', config: { 'segment.bytes': dice.pick([200, 600]), 'retention.ms': RETENTION_MS } },
   ];
   const topics = all.filter(({ topic }) => [...partitions, ...copies].some((each) => each.topic === topic));
+  await brokers.whole();
   await errand(world, brokers, 'admin', (log) => log.admin.createTopics(topics, { ifNotExists: true }));
 
   const start = (count: number, name: string, programOf: (name: string) => Program): Service[] =>
@@ -88,6 +97,7 @@ export async function playLog(world: World, brokers: Brokers, durationMs: number
     ...start(plainCount, 'writer', () => clients.idempotentWriter(stage)),
     ...start(dice.between(plainCount > 0 ? 0 : 1, 2), 'transactor', (name) => clients.transactionalWriter(stage, name)),
     ...start(others.includes('trimmed') && dice.chance(0.4) ? 1 : 0, 'trimmer', () => clients.trimmer(stage)),
+    ...start(dice.chance(0.2) ? 1 : 0, 'marker', () => clients.marker(stage)),
   ];
   const members = [
     ...start(copierCount, 'copier', (name) => clients.copier(stage, name, dice)),
@@ -116,9 +126,21 @@ export async function playLog(world: World, brokers: Brokers, durationMs: number
 
   const ends = recordEnds(history, 'kept');
   if (copierCount > 0) await errand(world, brokers, 'copy-watcher', (log, me) => awaitGroup(log, me, 'copiers', ends));
-  if (readerCount > 0) await errand(world, brokers, 'group-watcher', (log, me) => awaitGroup(log, me, 'readers', ends));
+  if (readerCount > 0) await world.until(() => unseenByGroup(history), PATIENCE_MS);
   for (const member of members) member.stop();
   if (copierCount > 0) await readAll(world, stage, copies);
+  if (brokers.nodes.length > 1) {
+    // Every replica must catch up, and those that then take the lead must hold the same.
+    await brokers.whole();
+    const { service } = dice.pick(brokers.nodes);
+    service.isDone = true;
+    service.current?.terminate();
+    await world.until(() => (service.processes.size > 0 ? `${service.name} has not stopped` : undefined), PATIENCE_MS);
+    await readAll(world, stage, [...partitions, ...copies]);
+  }
+  await errand(world, brokers, 'admin', async ({ admin }) => {
+    for (const mark of history.marks) mark.found = (await admin.listGroupOffsets(mark.groupId))[0]?.offset;
+  });
   if (copierCount > 0) history.copied = 'kept';
   if (readerCount > 0) history.grouped = 'kept';
 

@@ -6,7 +6,7 @@ import type { File } from '../world/inodes.ts';
 import { MESSAGE_FAULTS } from '../world/network.ts';
 import type { Service } from '../world/service.ts';
 import type { World } from '../world/world.ts';
-import type { BrokerNode, Brokers } from './brokers.ts';
+import type { BrokerNode, Brokers, Fault } from './brokers.ts';
 
 const PRODUCE = 0;
 const JOIN_GROUP = 11;
@@ -14,8 +14,6 @@ const SYNC_GROUP = 14;
 const END_TRANSACTION = 26;
 const OFFSETS_IN_TRANSACTION = 28;
 const COMPACTED_SEGMENT = /\d{20}-\d+\.log$/;
-
-type Fault = (node: BrokerNode) => void;
 
 export class Nemesis {
   /** Damage shows only if somebody reads it again. */
@@ -38,11 +36,15 @@ export class Nemesis {
   }
 
   /** Causes faults for that long, and then ends them all. */
-  async rage(durationMs: number, more: readonly Fault[] = []): Promise<void> {
+  async rage(durationMs: number): Promise<void> {
     const dice = this.#dice;
     const { network, nodes } = this.#brokers;
-    const all = [...this.#faults(), ...more];
-    const chosen = [dice.pick(all), ...all.filter(() => dice.chance(0.25))];
+    const [common, own] = [this.#faults(), this.#brokers.faults()];
+    const chosen = [
+      dice.pick(common),
+      ...common.filter(() => dice.chance(0.25)),
+      ...own.filter(() => dice.chance(0.6)),
+    ];
     // The older protocol cannot tell a copy on a new connection from the next transaction's request.
     const isPossible = (fault: string): boolean => fault !== 'repeated request' || !this.#brokers.usesOlderProtocol;
     network.faults = MESSAGE_FAULTS.filter((fault) => dice.chance(0.4) && isPossible(fault));
@@ -98,7 +100,7 @@ export class Nemesis {
       },
       (node) => this.#failSync(node),
       (node) => this.#fill(node),
-      (node) => this.#flipBit(node),
+      () => this.#flipBit(this.#brokers.fragile),
       (node) => this.#partition(this.#anyOf(node)),
       (node) => {
         const { machine } = this.#anyOf(node);
@@ -125,7 +127,7 @@ export class Nemesis {
   #crash(node: BrokerNode): void {
     const losesPower = this.#dice.chance(0.7);
     this.#world.note(losesPower ? 'power loss' : 'broker killed', node.service.name);
-    node.service.downtimeMs = this.#longestMs;
+    node.service.downtimeMs = [1, this.#longestMs];
     if (losesPower) node.losePower();
     else node.service.current?.kill();
   }

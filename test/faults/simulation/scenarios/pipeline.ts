@@ -45,6 +45,7 @@ export async function playPipeline(
     if (ownMode === 'once' && process.alive) hasFinished = true;
     else process.kill();
   };
+  await brokers.whole();
   const services = Array.from({ length: instances }, (_, index) => {
     const homeOf = homesOf(`instance-${index}`);
     return new Service(world, `instance-${index}`, async (me) => run(me, await brokers.connect(me), homeOf(me)));

@@ -18,7 +18,7 @@ export class Recorder {
   #ticks = 0;
 
   constructor(topics: Seen.LogHistory['topics']) {
-    this.history = { topics, transactions: [], writes: [], readings: [], deletions: {} };
+    this.history = { topics, transactions: [], writes: [], readings: [], marks: [], deletions: {} };
   }
 
   async send(process: Process, sender: Sender, draft: Draft, transaction?: number): Promise<void> {

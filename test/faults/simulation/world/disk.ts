@@ -12,13 +12,14 @@ function systemError(code: string, path: string): Error {
 
 /** One machine's disk. It outlasts processes, and loses what is not synced when the power goes. */
 export class SimulatedDisk {
-  readonly root = new Folder();
+  root = new Folder();
   /** How much files can still grow. */
   freeBytes = Number.POSITIVE_INFINITY;
   /** Makes the next sync of a file fail, and is told of that. */
   onFailedSync: (() => void) | undefined;
   /** Told before each change, and at the end of each sync. It may kill the process. */
   watcher: ((operation: DiskOperation, path: string) => void) | undefined;
+  onShortened: ((path: string) => void) | undefined;
   readonly #world: World;
   readonly #host: string;
   readonly #dice: Dice;
@@ -36,6 +37,10 @@ export class SimulatedDisk {
     const dice = this.#dice;
     const note = (what: Parameters<World['count']>[0]): void => this.#world.count(what);
     this.root.losePower({ dice, survival: dice.pick([0, 0.5, 0.9]), sectorBytes: dice.pick([64, 512]), note });
+  }
+
+  erase(): void {
+    this.root = new Folder();
   }
 
   /** The disk as one process has it. */
@@ -143,6 +148,7 @@ export class SimulatedDisk {
       truncate: (sizeBytes) => {
         begin('truncate', path);
         this.freeBytes += Math.max(0, use().cached.size - sizeBytes);
+        if (sizeBytes < file.cached.size) this.onShortened?.(path);
         file.truncate(sizeBytes);
       },
       sync: () => use() && sync(),

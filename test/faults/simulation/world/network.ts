@@ -59,6 +59,20 @@ export class SimulatedNetwork {
     return Math.max(0, untilMs - this.#world.nowMs) + this.#dice.scaled(0.1, this.#slowestMs);
   }
 
+  /** Whether the fault befalls the message that a process is sending. */
+  strikes(fault: MessageFault, sender: Process, detail = ''): boolean {
+    if (this.faultRate === 0 || !this.faults.includes(fault) || !this.#dice.chance(this.faultRate)) return false;
+    this.#world.note(fault, sender.name, detail);
+    return true;
+  }
+
+  lateMs(fault: MessageFault, sender: Process, detail = ''): number {
+    if (!this.strikes(fault, sender, detail)) return 0;
+    const lateMs = this.#dice.scaled(20, LONGEST_DELAY_MS);
+    this.#expect(lateMs);
+    return lateMs;
+  }
+
   /** For `World.until`. */
   busy(): string | undefined {
     return this.#world.nowMs <= this.#lastRequestMs ? 'a request is still on its way' : undefined;
@@ -105,11 +119,6 @@ export class SimulatedNetwork {
       isCut = true;
       for (const socket of [client, server]) socket.receive(RESET, dice.scaled(1, LONGEST_DELAY_MS));
     };
-    const strikes = (fault: MessageFault, who: Process): boolean => {
-      if (this.faultRate === 0 || !this.faults.includes(fault) || !dice.chance(this.faultRate)) return false;
-      world.note(fault, who.name, name);
-      return true;
-    };
     const deliver = (frame: Buffer, socket: Socket, delayMs: number): void => {
       const split = dice.chance(0.02) ? dice.between(1, frame.length - 1) : 0;
       if (split > 0) socket.receive(frame.subarray(0, split), delayMs);
@@ -123,19 +132,15 @@ export class SimulatedNetwork {
       }
       this.watcher?.(frame.readInt16BE(4), process);
       if (isCut) return;
-      if (strikes('lost request', process)) return cut();
-      if (strikes('repeated request', process)) this.#repeat(Buffer.from(frame), from, host, port);
-      const lateMs = strikes('late request', process) ? dice.scaled(20, LONGEST_DELAY_MS) : 0;
-      const delayMs = this.latencyMs(from, host) + lateMs;
-      if (lateMs > 0) this.#expect(delayMs);
-      deliver(frame, server, delayMs);
+      if (this.strikes('lost request', process, name)) return cut();
+      if (this.strikes('repeated request', process, name)) this.#repeat(Buffer.from(frame), from, host, port);
+      deliver(frame, server, this.latencyMs(from, host) + this.lateMs('late request', process, name));
     };
     server.onFrame = (frame) => {
       world.trace?.(server.process.name, `${name} < ${process.name} ${replies.get(frame.readInt32BE(4))?.(frame)}`);
       if (isCut) return;
-      if (strikes('lost reply', server.process)) return cut();
-      const lateMs = strikes('late reply', server.process) ? dice.scaled(20, LONGEST_DELAY_MS) : 0;
-      deliver(frame, client, this.latencyMs(host, from) + lateMs);
+      if (this.strikes('lost reply', server.process, name)) return cut();
+      deliver(frame, client, this.latencyMs(host, from) + this.lateMs('late reply', server.process, name));
     };
     const silenceMs = (silently: boolean): number => (silently ? dice.scaled(5, LONGEST_DELAY_MS) : 0);
     client.onEnd = (silently) => server.receive(RESET, this.latencyMs(from, host) + silenceMs(silently));

@@ -1,6 +1,8 @@
 import { type Machine, Process } from './process.ts';
 import type { World } from './world.ts';
 
+const BRIEF_MS: readonly [number, number] = [1, 100];
+
 export type Program = (process: Process) => Promise<void>;
 
 /** A program that is started again whenever it fails or is killed, until one run of it ends well. */
@@ -11,8 +13,8 @@ export class Service {
   isDone = false;
   /** Why it last failed. */
   trouble = '';
-  /** The longest that the next restart takes. */
-  downtimeMs = 100;
+  /** The least and the most that the next restart takes. */
+  downtimeMs = BRIEF_MS;
   /** Every run that is alive, zombies included. */
   readonly processes = new Set<Process>();
   readonly #world: World;
@@ -37,8 +39,8 @@ export class Service {
     process.onDeath.add(() => {
       this.processes.delete(process);
       if (this.current !== process || this.isDone) return;
-      this.start(this.#world.dice.scaled(1, this.downtimeMs) + Math.min(5 * this.#failures ** 2, 2000));
-      this.downtimeMs = 100;
+      this.start(this.#world.dice.scaled(...this.downtimeMs) + Math.min(5 * this.#failures ** 2, 2000));
+      this.downtimeMs = BRIEF_MS;
     });
     process.after(delayMs, () => void this.#run(process));
   }
