@@ -84,6 +84,7 @@ export interface TopicSummary {
   readonly partitions: number;
   readonly replicas: number;
   readonly underReplicated: number;
+  readonly offline: number;
   /** Between the first and the last. Markers and compacted records count. */
   readonly offsets: number | undefined;
   readonly sizeBytes: number | undefined;
@@ -181,7 +182,8 @@ export interface ClusterView {
   readonly clusterId: string | null;
   readonly brokers: readonly {
     readonly nodeId: number;
-    readonly address: string;
+    /** Nothing for one that has replicas and is down. */
+    readonly address: string | undefined;
     readonly controller: boolean;
     readonly leaders: number;
     readonly replicas: number;

@@ -41,16 +41,24 @@ export async function describeCluster({ observed: { log, broker, directory } }: 
   const { clusterId, controllerId, brokers } = await log.admin.describeCluster();
   const partitions = (await allTopics(log)).flatMap((topic) => topic.partitions);
   const count = (test: (partition: PartitionDescription) => boolean): number => partitions.filter(test).length;
+  const addresses = new Map(
+    brokers.map((each) => [each.nodeId, each.port === 0 ? 'this process' : formatAddress(each)]),
+  );
+  const nodeIds = [...new Set([...addresses.keys(), ...partitions.flatMap(({ replicas }) => replicas)])];
   return {
     clusterId,
-    brokers: brokers.map(({ nodeId, host, port }) => ({
-      nodeId,
-      address: port === 0 ? 'this process' : formatAddress({ host, port }),
-      controller: nodeId === controllerId,
-      leaders: count(({ leader }) => leader === nodeId),
-      replicas: count(({ replicas }) => replicas.includes(nodeId)),
-      outOfSync: count(({ replicas, inSyncReplicas }) => replicas.includes(nodeId) && !inSyncReplicas.includes(nodeId)),
-    })),
+    brokers: nodeIds
+      .sort((left, right) => left - right)
+      .map((nodeId) => ({
+        nodeId,
+        address: addresses.get(nodeId),
+        controller: nodeId === controllerId,
+        leaders: count(({ leader }) => leader === nodeId),
+        replicas: count(({ replicas }) => replicas.includes(nodeId)),
+        outOfSync: count(
+          ({ replicas, inSyncReplicas }) => replicas.includes(nodeId) && !inSyncReplicas.includes(nodeId),
+        ),
+      })),
     partitions: partitions.length,
     underReplicated: count(isUnderReplicated),
     offline: count(({ leader }) => leader < 0),

@@ -40,16 +40,16 @@ export async function listTopics(call: Call): Promise<Listing<TopicSummary>> {
   const viewsOf = await partitionViews(call.observed, topics);
   const items = topics.map((described): TopicSummary => {
     const partitions = viewsOf(described);
-    const isOffline = partitions.some(({ endOffset }) => endOffset === undefined);
+    const offline = partitions.filter(({ leader }) => leader < 0).length;
     return {
       topic: described.topic,
       internal: isInternal(described.topic),
       partitions: partitions.length,
       replicas: partitions[0]?.replicas.length ?? 0,
       underReplicated: partitions.filter(isUnderReplicated).length,
-      offsets: isOffline
-        ? undefined
-        : sumOf(partitions, ({ startOffset = 0, endOffset = 0 }) => endOffset - startOffset),
+      offline,
+      offsets:
+        offline > 0 ? undefined : sumOf(partitions, ({ startOffset = 0, endOffset = 0 }) => endOffset - startOffset),
       sizeBytes: broker && sumOf(partitions, ({ sizeBytes = 0 }) => sizeBytes),
     };
   });

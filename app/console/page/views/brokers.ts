@@ -1,6 +1,6 @@
 import type { ClusterView } from '../../model.ts';
 import type { Child } from '../dom.ts';
-import { bytes, count } from '../format.ts';
+import { bytes, count, UNKNOWN } from '../format.ts';
 import { badge } from '../parts/states.ts';
 import { type Column, card, figure, figures, heading, table } from '../parts/widgets.ts';
 import type { Place } from '../place.ts';
@@ -9,8 +9,14 @@ import { get, live } from '../server.ts';
 const LOW_DISK = 0.1;
 
 const COLUMNS: readonly Column<ClusterView['brokers'][number]>[] = [
-  ['Broker', ({ nodeId, controller }) => [`${nodeId} `, controller && badge('controller')]],
-  ['Address', ({ address }) => address, 'code'],
+  [
+    'Broker',
+    ({ nodeId, controller, address }) => [
+      `${nodeId} `,
+      address === undefined ? badge('down', 'bad') : controller && badge('controller'),
+    ],
+  ],
+  ['Address', ({ address }) => address ?? UNKNOWN, 'code'],
   ['Leads', ({ leaders }) => count(leaders), 'number'],
   ['Replicas', ({ replicas }) => count(replicas), 'number'],
   ['Out of sync', ({ outOfSync }) => (outOfSync > 0 ? badge(count(outOfSync), 'bad') : '0'), 'number'],
@@ -21,7 +27,7 @@ export function brokersView({ signal }: Place): Child {
     const cluster = await get<ClusterView>('/console/api/cluster', signal);
     const { clusterId, brokers, partitions, underReplicated, offline, logBytes, disk } = cluster;
     const summary = figures(
-      figure('Brokers', count(brokers.length)),
+      figure('Brokers up', count(brokers.filter(({ address }) => address !== undefined).length)),
       figure('Partitions', count(partitions)),
       figure('Under-replicated', count(underReplicated), underReplicated > 0 ? 'bad' : 'plain'),
       figure('Offline', count(offline), offline > 0 ? 'bad' : 'plain'),

@@ -7,13 +7,16 @@ import { type Place, remember } from '../place.ts';
 import { get, live, path } from '../server.ts';
 import { topicView } from './topic.ts';
 
+function replicationOf({ offline, underReplicated }: TopicSummary): HTMLElement {
+  if (offline > 0) return badge(`${count(offline)} offline`, 'bad');
+  return underReplicated > 0
+    ? badge(`${count(underReplicated)} under-replicated`, 'warning')
+    : badge('in sync', 'good');
+}
+
 const COLUMNS: readonly Column<TopicSummary>[] = [
   ['Topic', ({ topic, internal }) => [link('topics', topic), ' ', internal && badge('internal')], 'wide'],
-  [
-    'Replication',
-    ({ underReplicated: behind }) =>
-      behind > 0 ? badge(`${count(behind)} under-replicated`, 'bad') : badge('in sync', 'good'),
-  ],
+  ['Replication', replicationOf],
   ['Partitions', ({ partitions }) => count(partitions), 'number'],
   ['Replicas', ({ replicas }) => count(replicas), 'number'],
   ['Offsets held', ({ offsets }) => count(offsets), 'number'],
