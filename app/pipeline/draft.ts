@@ -32,6 +32,8 @@ export class Draft {
   /** A pipeline file has none: whoever wrote it may do all that the process can. */
   limits: Limits | undefined;
   topicPrefix: string = '';
+  /** With its prefix. */
+  pipeline: string | undefined;
   readonly recipe: Recipe;
 
   constructor(directory: string, onError: ErrorPolicy, mistakes: UsageError[]) {

@@ -28,7 +28,13 @@ export async function loadSource(
     own && sourceInTasks(own, taskCount),
   );
   const connector = transformed && formattedSource(prefixedSource(transformed, draft.topicPrefix), formatsOf(shared));
-  const setup = { name, config, directory: draft.directory, allowedFolders: draft.limits?.folders };
+  const setup = {
+    name,
+    config,
+    pipeline: draft.pipeline,
+    directory: draft.directory,
+    allowedFolders: draft.limits?.folders,
+  };
   const relations =
     connector && (await reportingConfig(yaml, path, () => describeSource(connector, { ...setup, offline })));
   if (!connector || !relations) {

@@ -119,6 +119,8 @@ async function readYaml(file: string, yaml: YamlFile, { offline, onFile }: LoadO
     keys[key] ? orderedEntries((yaml.root as Partial<Keys> | undefined)?.[key] ?? {}) : [];
   const draft = new Draft(resolve(dirname(file)), keys.onError ?? 'stop', yaml.mistakes);
   draft.topicPrefix = keys.topicPrefix ?? '';
+  const pipelineName = draft.topicPrefix + (keys.name ?? defaultName(file));
+  draft.pipeline = pipelineName;
   const { bootstrap } = keys.log ?? {};
   checkBootstrap(yaml, bootstrap);
   const login = await reportingConfig(yaml, ['log'], () => readLogin(keys.log ?? {}, draft.directory));
@@ -142,8 +144,11 @@ async function readYaml(file: string, yaml: YamlFile, { offline, onFile }: LoadO
   await checkFiles(draft);
   checkPrefixIsRead(draft);
   if (draft.mistakes.length === 0 && draft.unreadSources.length === 0) {
-    const name = draft.topicPrefix + (keys.name ?? defaultName(file));
-    const used = draft.steps.flatMap((step) => [...step.writes, ...step.reads, deadLetterTopic(name, step.name)]);
+    const used = draft.steps.flatMap((step) => [
+      ...step.writes,
+      ...step.reads,
+      deadLetterTopic(pipelineName, step.name),
+    ]);
     checkTopicsAreUsed(yaml, Object.keys(keys.topics ?? {}), [
       ...used,
       ...Object.keys(keys.topics ?? {}).filter((topic) => withPrefix(draft, topic) !== topic),
