@@ -37,9 +37,11 @@ export async function startServer(
   sql.start();
   const client = connect(url, { token });
   let closing: Promise<void> | undefined;
+  let closingHttp: Promise<void> | undefined;
+  const closeHttp = () => (closingHttp ??= http.close());
   const shutDown = async () => {
     await client.close();
-    await http.close();
+    await closeHttp();
     await sql.close();
     await log.close();
   };
@@ -54,6 +56,7 @@ export async function startServer(
     port: http.port,
     client,
     close,
+    closeHttp,
     /** The rows as lists of values. */
     rows: async (text: string) => (await client.query(text)).map((row) => Object.values(row)),
     /** Waits until a pull query gives these rows. */

@@ -157,7 +157,7 @@ test('a server lets go of what a newcomer takes, and takes it back in the middle
   const third = await add({
     askPeer: async (url, ...rest) => {
       const page = await peerClient(TOKEN)(url, ...rest);
-      if (url === second.url && !('loading' in (page as object))) await second.close();
+      if (url === second.url && !('loading' in (page as object))) await second.closeHttp();
       return page;
     },
   });

@@ -1,24 +1,23 @@
-// Several `millrace serve` processes over one broker, while they are killed, frozen and added.
+// Several `millrace serve` processes over Apache Kafka, while they are killed, frozen and added.
 import { expect, onTestFinished, test } from 'vitest';
-import { openEmbeddedBroker, openLogClient } from '../../core/open-log.ts';
-import { connect } from '../../sql/client/index.ts';
-import { startMillrace } from '../support/command.ts';
-import { temporaryFolder } from '../support/temporary.ts';
+import { openLogClient } from '../../../core/open-log.ts';
+import { connect } from '../../../sql/client/index.ts';
+import { startMillrace } from '../../support/command.ts';
+import { temporaryFolder } from '../../support/temporary.ts';
 
 const TOKEN = 'a-token-that-is-long-enough';
 const PATIENCE = { timeout: 120_000, interval: 100 };
+const PREFIX = 'servers-';
 const CUSTOMERS = 24;
 
 test('statements, totals and pull queries stay exact while servers are killed, frozen and added', async () => {
-  const broker = await openEmbeddedBroker({ properties: { listeners: 'PLAINTEXT://127.0.0.1:0' } });
-  onTestFinished(() => broker.close());
-  const bootstrap = (await broker.listen()).map(({ host, port }) => `${host}:${port}`).join();
+  const bootstrap = process.env.MILLRACE_TEST_KAFKA!;
   const log = await openLogClient({ bootstrap });
   onTestFinished(() => log.close());
 
   async function serve() {
     const flags = ['--bootstrap-server', bootstrap, '--http-port', '0', '--http-token', TOKEN];
-    const server = startMillrace(['serve', ...flags], { cwd: temporaryFolder() });
+    const server = startMillrace(['serve', '--topic-prefix', PREFIX, ...flags], { cwd: temporaryFolder() });
     const client = connect(`http://127.0.0.1:${(await server.printed(/HTTP on [\d.]+:(\d+)/))[1]}`, { token: TOKEN });
     onTestFinished(() => client.close());
     return { ...server, client };
@@ -42,12 +41,14 @@ test('statements, totals and pull queries stay exact while servers are killed, f
       .poll(async () => (await log.admin.describeGroups([groupId]))[0], PATIENCE)
       .toMatchObject({ state: 'Stable', members: { length: count } });
   const untilShared = async (count: number) => {
-    await untilMembers('_millrace.sql.servers', count);
-    await untilMembers('_millrace.CTAS_TOTALS_1', count);
+    await untilMembers(`${PREFIX}_millrace.sql.servers`, count);
+    await untilMembers(`${PREFIX}_millrace.CTAS_TOTALS_1`, count);
   };
 
   const [first, second, third] = await Promise.all([serve(), serve(), serve()]);
-  await first.client.execute('CREATE STREAM orders (id INT KEY, customer INT) WITH (PARTITIONS = 6)');
+  await first.client.execute(
+    `CREATE STREAM orders (id INT KEY, customer INT) WITH (KAFKA_TOPIC = '${PREFIX}orders', PARTITIONS = 6)`,
+  );
   const create = 'CREATE TABLE totals AS SELECT customer, COUNT(*) AS n FROM orders GROUP BY customer';
   const outcomes = await Promise.allSettled([second, third].map(({ client }) => client.execute(create)));
   expect(outcomes.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected']);
@@ -79,5 +80,7 @@ test('statements, totals and pull queries stay exact while servers are killed, f
     ...(await log.admin.listTopics()),
     ...(await log.admin.listGroups()).map(({ groupId }) => groupId),
   ];
-  await expect.poll(async () => (await leftovers()).filter((name) => /totals/i.test(name)), PATIENCE).toEqual([]);
+  await expect
+    .poll(async () => (await leftovers()).filter((name) => name.startsWith(PREFIX) && /totals/i.test(name)), PATIENCE)
+    .toEqual([]);
 }, 400_000);
