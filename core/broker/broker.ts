@@ -108,8 +108,11 @@ function run(parts: BrokerParts, { store, own }: Foundation, network: Network): 
     transport: transportOf(dispatcher, parts),
     async listen(): Promise<ListeningAddress[]> {
       const addresses = await server.listen();
-      if (closing === undefined) joining = cluster?.join(addresses, () => replication?.start());
+      if (!cluster || !replication || closing !== undefined) return addresses;
+      joining = cluster.join(addresses, replication);
       await joining;
+      // With a block of ids in hand, producers can start while etcd is out of reach.
+      parts.producerIds.next().catch((): void => {});
       return addresses;
     },
     maintain,

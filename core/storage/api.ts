@@ -159,6 +159,8 @@ export interface PartitionLog extends PartitionId {
   /** The epoch of the last batch, or -1 if there is none. */
   readonly lastBatchEpoch: number;
   readonly removals: Removals;
+  /** Until it ends, the log takes no appends and its end may yet go back. */
+  readonly isTruncating: boolean;
   readonly sizeBytes: number;
   /** Why it is offline or gone. Appends and reads then throw this error. */
   readonly failure: Error | undefined;

@@ -108,9 +108,13 @@ export class Partition implements PartitionLog {
     return this.progress.failure;
   }
 
+  get isTruncating(): boolean {
+    return this.#truncations > 0;
+  }
+
   /** Whether retention and compaction may go on. */
   get isMaintainable(): boolean {
-    return !this.failure && this.#truncations === 0;
+    return !this.failure && !this.isTruncating;
   }
 
   configure(config: LogConfig): void {
@@ -313,8 +317,7 @@ export class Partition implements PartitionLog {
 
   #checkWritable(): void {
     if (this.failure) throw this.failure;
-    if (this.#truncations > 0)
-      throw new StorageError(ErrorCode.NotLeaderOrFollower, `${this.#name} is being truncated.`);
+    if (this.isTruncating) throw new StorageError(ErrorCode.NotLeaderOrFollower, `${this.#name} is being truncated.`);
   }
 
   #readFailure(error: unknown): Error {

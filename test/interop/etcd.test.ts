@@ -7,9 +7,12 @@ import { BrokerConfig, type Properties } from '../../core/broker/config/broker-c
 import { silentLogger } from '../../core/common/logger.ts';
 import { openLogClient } from '../../core/open-log.ts';
 import { systemClock } from '../../core/platform/clock.ts';
+import { useCertificates } from '../support/certificates.ts';
 import { freePort } from '../support/postgres.ts';
 import { temporaryFolder } from '../support/temporary.ts';
 import { Program } from './support/program.ts';
+
+const { authority, server } = useCertificates();
 
 async function startEtcd(count: number, scheme = 'http', ...flags: string[]) {
   const folder = temporaryFolder();
@@ -42,14 +45,18 @@ async function startMember(properties: Properties) {
 }
 
 test('a broker reaches etcd with TLS, a client certificate and a password, and says why it cannot', async () => {
-  const folder = temporaryFolder();
-  const [certificate, key] = [join(folder, 'certificate.pem'), join(folder, 'key.pem')];
-  const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=IP:127.0.0.1,DNS:localhost'];
-  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', key, '-out', certificate, ...subject];
-  await new Program(['openssl', ...request]).finish();
-  const tls = ['--cert-file', certificate, '--key-file', key, '--trusted-ca-file', certificate, '--client-cert-auth'];
+  const { certFile: certificate, keyFile: key } = server;
+  const tls = [
+    '--cert-file',
+    certificate,
+    '--key-file',
+    key,
+    '--trusted-ca-file',
+    authority.certFile,
+    '--client-cert-auth',
+  ];
   const { endpoints } = await startEtcd(1, 'https', ...tls, '--bcrypt-cost', '4');
-  const access = ['--endpoints', endpoints[0]!, '--cacert', certificate, '--cert', certificate, '--key', key];
+  const access = ['--endpoints', endpoints[0]!, '--cacert', authority.certFile, '--cert', certificate, '--key', key];
   for (const command of [
     'user add root:unused',
     'user add millrace:s3cret',
@@ -64,7 +71,7 @@ test('a broker reaches etcd with TLS, a client certificate and a password, and s
     'etcd.endpoints': endpoints[0]!,
     'etcd.username': 'millrace',
     'etcd.password': 's3cret',
-    'etcd.ssl.ca.location': certificate,
+    'etcd.ssl.ca.location': authority.certFile,
     'etcd.ssl.certificate.location': certificate,
     'etcd.ssl.key.location': key,
   };
@@ -86,7 +93,7 @@ test('a broker reaches etcd with TLS, a client certificate and a password, and s
   expect(wrong).toContain('authentication failed');
   expect(wrong).not.toContain('wr0ng');
   expect(await refusal({ 'etcd.prefix': '/other' })).toContain('permission denied');
-  expect(await refusal({ 'etcd.ssl.key.location': join(folder, 'none') })).toContain('etcd.ssl.key.location');
+  expect(await refusal({ 'etcd.ssl.key.location': `${key}.missing` })).toContain('etcd.ssl.key.location');
   expect(await refusal({ 'etcd.endpoints': 'nowhere' })).toContain('not an address');
 });
 

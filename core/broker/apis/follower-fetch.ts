@@ -27,6 +27,9 @@ function accept(
   if (request.replicaId === broker.config.nodeId || !leadership.inSync?.state.replicas.includes(request.replicaId)) {
     throw routineError(ErrorCode.NotLeaderOrFollower, `Broker ${request.replicaId} does not follow this partition.`);
   }
+  if (request.incarnation !== (broker.members.get(request.replicaId) ?? request).incarnation) {
+    throw routineError(ErrorCode.NotLeaderOrFollower, `Another process is registered as broker ${request.replicaId}.`);
+  }
   if (lastFetchedEpoch > leadership.epoch) throw routineError(ErrorCode.UnknownLeaderEpoch, 'The follower is ahead.');
   if (lastFetchedEpoch >= 0 && offset >= log.logStartOffset) {
     const end = log.endOfEpoch(lastFetchedEpoch);

@@ -52,7 +52,7 @@ export class Cluster {
    * While its entry says `joining`, nobody elects this broker or adds it to an in-sync set. It uses that time to give
    * up all that its last run held, so that it never leads in an old epoch, or with data that it has lost.
    */
-  async join(addresses: readonly ListeningAddress[], startReplicas: () => void): Promise<void> {
+  async join(addresses: readonly ListeningAddress[], replication: { start(): void; close(): void }): Promise<void> {
     const { config, session, store, topics } = this.#parts;
     const self = {
       nodeId: config.nodeId,
@@ -67,7 +67,9 @@ export class Cluster {
       await this.#recordFolder(config.text('log.sync') !== 'none');
     });
     this.#self = self;
-    startReplicas();
+    replication.start();
+    for (const prefix of [BROKER_PREFIX, FOLDER_PREFIX])
+      this.mirror.watch(prefix, () => this.#stopIfReplaced(replication));
     this.#controller = new Controller({ ...this.#parts, changes: this.changes });
     await patiently(this.#parts, async () => {
       await session.announce({ ...self, status: 'ready' });
@@ -102,6 +104,21 @@ export class Cluster {
       session.stop();
       mirror.close();
     }
+  }
+
+  /** Two processes under one id would each be taken for the other's replica. */
+  #stopIfReplaced(replication: { close(): void }): void {
+    const { mirror, config, store, session, logger } = this.#parts;
+    const { incarnation } = session.get(config.nodeId) ?? this;
+    const { directoryId } = (mirror.get(FOLDER_PREFIX + config.nodeId)?.value as FolderRecord | undefined) ?? store;
+    if (!this.#self || (incarnation === this.incarnation && directoryId === store.directoryId)) return;
+    this.#self = undefined;
+    session.stop();
+    this.#controller?.close();
+    replication.close();
+    logger.error(
+      `Another process has joined as broker ${config.nodeId}, so this one serves no more. Stop one of them.`,
+    );
   }
 
   #hasLostData(): boolean {

@@ -101,7 +101,7 @@ export class Session implements Members {
       await delay(clock, this.#timeoutMs / BEATS_PER_SESSION, signal);
       if (signal.aborted) return stopWatching();
       try {
-        // This comes first, since with a deadline it finds a dead connection, and a watch that has gone quiet.
+        // This finds a dead connection, and a watch that has gone quiet.
         const catchingUp = mirror.catchUp();
         const renewing = this.#turns.run(async () => {
           await this.#renew();
@@ -134,7 +134,7 @@ export class Session implements Members {
   async #register(self: Member): Promise<void> {
     const { mirror } = this.#parts;
     const lease = this.#lease;
-    for (;;) {
+    while (!this.#ending.signal.aborted) {
       const holder = this.get(self.nodeId);
       const isOwn = holder?.incarnation === self.incarnation;
       if (isOwn && holder.status === self.status && this.#registeredLease === lease) return;
@@ -150,7 +150,9 @@ export class Session implements Members {
       if (isRestart && this.controllerId === self.nodeId) {
         changes.push({ ...mirror.unchanged(CONTROLLER_KEY), value: undefined, lease });
       }
-      if (await mirror.compareAndSwap(changes)) this.#registeredLease = lease;
+      // Another process may have come and gone under this id, which only the record of the folder shows.
+      if (await mirror.compareAndSwap(changes, [mirror.unchanged(FOLDER_PREFIX + self.nodeId)]))
+        this.#registeredLease = lease;
     }
   }
 

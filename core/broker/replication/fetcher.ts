@@ -82,11 +82,11 @@ export class Fetcher {
     const asked: Following[] = [];
     let waitMs = config.number('replica.fetch.wait.max.ms');
     for (const each of this.#followed) {
-      // The offset of a fetch tells the leader what is durable here.
-      const isSyncing = each.log.syncedOffset < each.log.logEndOffset;
+      // The offset of a fetch promises the leader what is durable here, and an earlier leader's work may be unfinished.
+      const isBusy = each.log.isTruncating || each.log.syncedOffset < each.log.logEndOffset;
       const dueMs = Math.max(each.pausedUntilMs, each.isThrottled ? throttle.untilMs : nowMs);
       if (each.log.failure) continue;
-      if (isSyncing || dueMs > nowMs) waitMs = Math.min(waitMs, Math.max(Math.ceil(dueMs - nowMs), FIRST_PAUSE_MS));
+      if (isBusy || dueMs > nowMs) waitMs = Math.min(waitMs, Math.max(Math.ceil(dueMs - nowMs), FIRST_PAUSE_MS));
       else asked.push(each);
     }
     if (asked.length === 0) return delay(clock, waitMs, signal);

@@ -31,7 +31,9 @@ export class Following {
   async apply(answer: FetchAnswer): Promise<void> {
     const { log } = this;
     if (answer.errorCode === ErrorCode.OffsetOutOfRange) {
-      return log.logEndOffset < answer.logStartOffset ? log.restartAt(answer.logStartOffset) : log.truncateTo(0);
+      if (log.logEndOffset < answer.logStartOffset) return log.restartAt(answer.logStartOffset);
+      // An empty log has no epoch to compare, and after an unclean election it can start beyond the leader's end.
+      if (log.logEndOffset === log.logStartOffset) return log.truncateTo(0);
     }
     if (answer.errorCode !== ErrorCode.None) {
       throw new KafkaError(answer.errorCode, `Its leader answers ${errorName(answer.errorCode)}.`);

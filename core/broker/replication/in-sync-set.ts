@@ -1,7 +1,7 @@
 import type { Clock } from '../../platform/clock.ts';
 import type { PartitionLog } from '../../storage/api.ts';
 import type { Members } from '../cluster/members.ts';
-import { type PartitionState, withInSync, without } from '../metadata/partition-state.ts';
+import { type PartitionState, quorumOf, withInSync, withLeader, without } from '../metadata/partition-state.ts';
 import { type FollowerFetch, FollowerProgress } from './follower-progress.ts';
 
 export interface InSyncHost {
@@ -73,23 +73,34 @@ export class InSyncSet {
     this.#propose([...this.state.inSync, nodeId]);
   }
 
-  /** Asks for followers that have fallen behind to leave the set. */
+  /** Asks for followers that have fallen behind to leave the set, or for one of them to lead if the fault is here. */
   dropLaggards(): void {
     const { inSync, leader, eligible } = this.state;
     const sinceMs = this.#host.clock.monotonicMs() - this.#host.maxLagMs;
     const staying = inSync.filter((nodeId) => nodeId === leader || this.progressOf(nodeId).caughtUpAtMs >= sinceMs);
     // After min.insync.replicas was lowered, the set is large enough as it is.
     const isFreed = eligible.length > 0 && withInSync(this.state, inSync, this.minInSync).eligible.length === 0;
-    if (!this.proposed && (staying.length < inSync.length || isFreed)) this.#propose(staying);
+    if (this.proposed || (staying.length === inSync.length && !isFreed)) return;
+    const heirs = this.#isCutOff() ? without(inSync, staying).filter((nodeId) => this.#isReady(nodeId)) : [];
+    const [heir] = heirs;
+    this.#propose(heir === undefined ? staying : heirs, heir);
   }
 
-  #isReady(nodeId: number, incarnation: string): boolean {
+  /** No follower gets through, though enough are running to commit without this broker. */
+  #isCutOff(): boolean {
+    const sinceMs = this.#host.clock.monotonicMs() - this.#host.maxLagMs / 2;
+    const running = [...this.#followers.keys()].filter((nodeId) => this.#isReady(nodeId));
+    const quorum = quorumOf(this.state, this.minInSync);
+    return quorum > 1 && running.length >= quorum && running.every((id) => this.progressOf(id).fetchedAtMs < sinceMs);
+  }
+
+  #isReady(nodeId: number, incarnation?: string): boolean {
     const member = this.#host.members.get(nodeId);
-    return member?.status === 'ready' && member.incarnation === incarnation;
+    return member?.status === 'ready' && member.incarnation === (incarnation ?? member.incarnation);
   }
 
-  #propose(inSync: readonly number[]): void {
-    this.proposed = withInSync(this.state, inSync, this.minInSync);
+  #propose(inSync: readonly number[], leader: number = this.state.leader): void {
+    this.proposed = withLeader(withInSync(this.state, inSync, this.minInSync), leader);
     this.#host.onProposal();
   }
 }

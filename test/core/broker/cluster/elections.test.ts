@@ -135,3 +135,13 @@ test('while etcd is out of reach, leaders and coordinators serve, and topics can
   expect((await leader.produce(['after'], LONG)).errorCode).toBe(0);
   expect(await leader.values()).toEqual(['-1', '1', 'after']);
 });
+
+test('a leader that reaches etcd and none of its followers lets one of them lead', async () => {
+  const [cluster, one, two, three] = await TestCluster.start();
+  await one.produce(['a']);
+  cluster.links.cut(one.host, two.host, three.host);
+  const heir = await cluster.successorOf(one, 'orders', 0);
+  await cluster.untilInSync([2, 3]);
+  expect((await heir.produce(['b'])).errorCode).toBe(0);
+  expect(await heir.values()).toEqual(['a', 'b']);
+});

@@ -71,3 +71,23 @@ test('brokers keep their topics when their keys are deleted from etcd', async ()
   expect((await one.produce(['b'])).errorCode).toBe(0);
   expect(await one.values()).toEqual(['a', 'b']);
 });
+
+test.each(['still runs', 'has stopped'])(
+  'a broker that returns to find that its replacement %s serves no more',
+  async (how) => {
+    const [cluster, one, two] = await TestCluster.start();
+    const replacement = cluster.add({ 'broker.id': 1 });
+    cluster.isolate(one);
+    await replacement.open();
+    await cluster.untilInSync([1, 2, 3]);
+    await two.produce(['a']);
+    if (how === 'has stopped') await replacement.stop();
+    cluster.links.mend();
+    await cluster.pass(5000);
+    expect(one.errors).toEqual([expect.stringContaining('Another process has joined as broker 1')]);
+    expect(one.parts.replicas.all()).toEqual([]);
+    expect(two.parts.members.get(1)?.endpoints.PLAINTEXT?.host).toBe(
+      how === 'still runs' ? replacement.host : undefined,
+    );
+  },
+);

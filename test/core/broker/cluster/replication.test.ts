@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { ErrorCode } from '../../../../core/protocol/error-codes.ts';
 import { DeleteRecords, Fetch, ListOffsets, Produce } from '../../../../core/protocol/messages/records.ts';
+import type { Partition } from '../../../../core/storage/partition.ts';
 import { isWaiting, produceRequest } from '../fixture.ts';
 import { batchOf } from '../records.ts';
 import { type Node, TestCluster } from './fixture.ts';
@@ -206,4 +207,26 @@ test('a replica whose disk fails hands over the lead, and copies its partition a
   one.crash();
   await one.open();
   await cluster.expectEqualReplicas();
+});
+
+test("a follower promises its next leader nothing while the last one's truncation is under way", async () => {
+  const [cluster, one, two, three] = await TestCluster.start();
+  await one.produce(['a']);
+  const log = three.log()!;
+  let finish = () => {};
+  const busy = (log as Partition).rewrites.run(
+    () =>
+      new Promise<void>((resolve) => {
+        finish = resolve;
+      }),
+  );
+  cluster.links.cut(one.host, three.host);
+  const truncation = log.truncateTo(0);
+  await one.stop();
+  const write = startWrite(two, ['b']);
+  await cluster.pass(500);
+  expect(two.parts.replicas.leadership('orders', 0).inSync?.progressOf(3).offset).toBe(-1);
+  finish();
+  await cluster.settle(Promise.all([busy, truncation, write]));
+  expect(three.bytes()).toBe(two.bytes());
 });
