@@ -64,8 +64,8 @@ export const MUTANTS: readonly Mutant[] = [
     edits: [
       {
         file: 'core/broker/apis/offset-commit.ts',
-        find: 'groups.commit(request, commits, {',
-        replace: "groups.commit({ ...request, generationId: -1, memberId: '', groupInstanceId: null }, commits, {",
+        find: 'coordinator.commit(request, commits, {',
+        replace: "coordinator.commit({ ...request, generationId: -1, memberId: '', groupInstanceId: null }, commits, {",
       },
     ],
   },
@@ -106,9 +106,8 @@ export const MUTANTS: readonly Mutant[] = [
     edits: [
       {
         file: 'core/broker/transactions/coordinator.ts',
-        find: 'this.#entries.set(id, { state, endOffset: 0 });',
-        replace:
-          'this.#entries.set(id, { state: isCompleting(state) ? steps.complete(state, 0) : state, endOffset: 0 });',
+        find: 'if (state) this.#entries.set(id, { state,',
+        replace: 'if (state) this.#entries.set(id, { state: isCompleting(state) ? steps.complete(state, 0) : state,',
       },
     ],
   },
@@ -145,8 +144,8 @@ export const MUTANTS: readonly Mutant[] = [
     edits: [
       {
         file: 'streams/runtime/committer.ts',
-        find: 'await producer.sendOffsets(',
-        replace: 'stores.markCommitted(); await stores.save(); await producer.sendOffsets(',
+        find: 'await session.producer.sendOffsets(',
+        replace: 'stores.markCommitted(); await stores.save(); await session.producer.sendOffsets(',
       },
     ],
   },

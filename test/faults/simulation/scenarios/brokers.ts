@@ -1,7 +1,7 @@
 import { type BrokerOptions, openBroker } from '../../../../core/broker/broker.ts';
+import { createClient } from '../../../../core/client/client.ts';
+import { clientSettingsOf } from '../../../../core/client/cluster/connect.ts';
 import type { LogClient } from '../../../../core/client/log-client.ts';
-import { openLogClient } from '../../../../core/open-log.ts';
-import { inProcessTransport } from '../../../../core/protocol/in-process-transport.ts';
 import { tcpTransport } from '../../../../core/protocol/tcp-transport.ts';
 import type { Transport } from '../../../../core/protocol/transport.ts';
 import { SimulatedDisk } from '../world/disk.ts';
@@ -47,8 +47,8 @@ export class BrokerNode {
       const close = (): Promise<void> => broker.close().finally(() => process.kill());
       process.onTerminate = () => void close().catch((error: unknown) => process.report(error));
       if (this.#embedded) {
-        const log = await openLogClient({ clock, random, logger, transport: inProcessTransport(broker.dispatcher) });
-        await this.#embedded(process, { ...log, close: () => log.close().finally(() => broker.close()) });
+        const settings = { ...clientSettingsOf({ clock, random, logger }), transport: broker.transport };
+        await this.#embedded(process, createClient(settings, broker.close));
       }
       await FOR_EVER;
     });
@@ -109,13 +109,13 @@ export class Brokers {
   /** Resolves once the brokers can bear every fault. */
   async whole(): Promise<void> {}
 
-  connect(process: Process): Promise<LogClient> {
+  async connect(process: Process): Promise<LogClient> {
     const { clock, random, logger, name: clientId } = process;
     const bootstrap = this.nodes.map(({ service }) => ({ host: service.name, port: PORT }));
     const tcp = tcpTransport(this.network.attach(process), bootstrap);
     if (this.usesOlderProtocol) process.world.count('clients on the older transaction protocol');
     const transport = this.usesOlderProtocol ? withoutFeatures(tcp) : tcp;
-    return openLogClient({ transport, clock, random, logger, clientId, ...this.#timeouts });
+    return createClient({ ...clientSettingsOf({ clock, random, logger, clientId, ...this.#timeouts }), transport });
   }
 }
 
