@@ -95,7 +95,8 @@ test('the graph is live, a connector is paused by keyboard, and dead letters are
   server.append('allowed', '');
   await press('Replay all');
   await page.keyboard.press('Escape');
-  await until(() => page.getByRole('status').count()).toBe(0);
+  await page.locator('dialog').waitFor({ state: 'detached' });
+  expect(await page.getByRole('status').count()).toBe(0);
   expect((await server.get('/dead-letters/picky')).letters).toHaveLength(1);
   await press('Replay all');
   await press('Replay');
@@ -255,8 +256,8 @@ test('the SQL editor completes, shows mistakes, follows a query and charts its w
   await run('SELECT id FROM orders;');
   await sees('stopped at 500 rows');
   allow(/status of 400/);
-  await run('SELECT cuntry FROM orders; SHOW STREAMS;');
-  await until(() => page.getByRole('alert').innerText()).toMatch(/cuntry[\s\S]*\^[\s\S]*country/);
+  await run('SELECT contry FROM orders; SHOW STREAMS;');
+  await until(() => page.getByRole('alert').innerText()).toMatch(/contry[\s\S]*\^[\s\S]*country/);
   expect(await rows()).toEqual([]);
   await editor.press('Tab');
   expect(await page.evaluate(() => document.activeElement?.textContent)).toBe('Run');

@@ -20,9 +20,8 @@ export function stepFigures(step: StepView): HTMLElement {
     figure('Written', count(step.written)),
     step.kind !== 'source' && figure('Lag', count(step.lag)),
     computes && [warned('Late', step.late, 'warning'), warned('No match in join', step.unmatched, 'warning')],
-    step.onError === 'skip'
-      ? warned('Skipped', step.skipped, 'bad')
-      : warned('Dead-lettered', step.deadLettered, 'bad'),
+    step.onError === 'skip' && warned('Skipped', step.skipped, 'bad'),
+    step.onError === 'deadLetter' && warned('Dead-lettered', step.deadLettered, 'bad'),
     computes && figure('State on disk', bytes(step.stateBytes)),
     step.retainedLogBytes !== undefined && figure('Retained WAL', bytes(step.retainedLogBytes)),
   );

@@ -42,6 +42,11 @@ function connectorCard(step: StepView, act: (action: Action, name: string) => Pr
   );
 }
 
+/** The list has no room for every table of a database. */
+function withOpenSnapshots(step: StepView): StepView {
+  return { ...step, snapshots: step.snapshots.filter(({ state }) => state !== 'done') };
+}
+
 export function connectorsView({ name, signal }: Place): Child {
   const outcome = new Outcome();
   const connectors = async (): Promise<StepView[]> =>
@@ -58,7 +63,7 @@ export function connectorsView({ name, signal }: Place): Child {
     });
   const region = live(signal, async () => {
     const steps = (await connectors()).filter((step) => step.name === (name ?? step.name));
-    const cards = steps.map((step) => connectorCard(step, act));
+    const cards = steps.map((step) => connectorCard(name === undefined ? withOpenSnapshots(step) : step, act));
     if (name === undefined) {
       return cards.length > 0
         ? cards

@@ -50,8 +50,6 @@ function letterRow(letter: LetterView): HTMLElement {
 async function replay(step: string): Promise<Child> {
   const send = (overwrite: boolean): Promise<{ replayed: number }> =>
     call('POST', path`/console/api/dead-letters/${step}/replay`, { overwrite });
-  const effect = `${step} commits, starts again, and takes all its waiting letters before new records.`;
-  if (!(await confirmed('Replay the dead letters?', effect, 'Replay'))) return undefined;
   const result = await send(false).catch(async (error: unknown) => {
     if (!(error instanceof Refusal) || error.code !== NEEDS_OVERWRITE) throw error;
     return (await confirmed('Overwrite newer rows?', error.message, 'Overwrite')) ? send(true) : undefined;
@@ -61,7 +59,11 @@ async function replay(step: string): Promise<Child> {
 
 function lettersView(step: string, signal: AbortSignal): Child {
   const outcome = new Outcome();
-  const start = (): Promise<void> => outcome.of('Replaying…', () => replay(step).finally(region.refresh));
+  const effect = `${step} commits, starts again, and takes all its waiting letters before new records.`;
+  const start = async (): Promise<void> => {
+    if (!(await confirmed('Replay the dead letters?', effect, 'Replay'))) return;
+    await outcome.of('Replaying…', () => replay(step).finally(region.refresh));
+  };
   const replayButton = button('Replay all', start, { class: 'primary', disabled: true });
   const region = live(signal, async () => {
     const { letters, more } = await get<LetterPage>(path`/console/api/dead-letters/${step}`, signal);
