@@ -47,7 +47,7 @@ export function schemasFor({ log, current }: Observed): SchemaCache {
 
 /** Kafka's own topics, the registry's, and those in which steps keep their books and dead letters. */
 export function isInternal(topic: string): boolean {
-  return /^(?:__|_schemas$)|^[^.]+\.(?:progress|changelog|repartition|dlq|resetting)\.|^[^.]+\.sql\.commands$/.test(
+  return /^(?:__|_schemas$)|^[^.]+\.(?:progress|changelog|repartition|dlq|resetting)\.|^[^.]+\.sql\.(?:commands|servers)$/.test(
     topic,
   );
 }
