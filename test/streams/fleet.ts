@@ -1,8 +1,9 @@
 // Several instances of one step in this process, each on a line to the broker that a test can hold up.
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
+import { createClient } from '../../core/client/client.ts';
+import { clientSettingsOf } from '../../core/client/cluster/connect.ts';
 import { silentLogger } from '../../core/common/logger.ts';
-import { openLogClient } from '../../core/open-log.ts';
 import { inProcessTransport } from '../../core/protocol/in-process-transport.ts';
 import type { Channel, Transport } from '../../core/protocol/transport.ts';
 import type { StepContext } from '../../core/steps/step.ts';
@@ -70,7 +71,8 @@ export async function fleet(topics: Record<string, number>) {
       },
     };
     const warnings: string[] = [];
-    const log = await openLogClient({ transport, logger: { ...silentLogger, warn: (text) => warnings.push(text) } });
+    const logger = { ...silentLogger, warn: (text: string) => void warnings.push(text) };
+    const log = createClient({ ...clientSettingsOf({ logger }), transport });
     const stateDirectory = join(world.folder, instanceId);
     const context = { name: 'step', kind: 'query', mode: 'follow', instanceId, stateDirectory, ...settings } as const;
     const step = createGraphStep(stepContext(log, context), graph);
