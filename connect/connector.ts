@@ -171,6 +171,8 @@ export interface SourceTask {
 export interface SourceSetup<Config = unknown> extends ConnectorSetup<Config> {
   /** Forbids reaching another system. */
   readonly offline?: boolean | undefined;
+  /** For finding what an earlier run made in that system. */
+  readonly pipeline?: string | undefined;
 }
 
 export interface SourceConnector<Config = unknown> {

@@ -3,7 +3,6 @@ import { ConfigError, type SourceTable } from '../../connector.ts';
 import { type PostgresColumn, topicColumn } from './column-types.ts';
 import { labelOf, type TableName } from './database.ts';
 
-/** One name or a list. */
 /** The end of a table's topic. A sign that a topic's name cannot hold becomes its code, so that names stay apart. */
 export function topicSuffix({ schema, table }: TableName): string {
   const plain = (name: string): string => name.replace(/[^\w-]/gu, (sign) => `_${sign.codePointAt(0)?.toString(16)}_`);

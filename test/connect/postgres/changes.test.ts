@@ -27,6 +27,20 @@ describe.skipIf(!hasPostgres)('postgres-cdc changes', () => {
     await replica.expectEqual('books');
   });
 
+  test("a renamed table's long values come from its new topic", async () => {
+    const replica = await replicaOf(postgres, BOOKS);
+    for (const change of [
+      'SELECT',
+      "UPDATE books SET title = 'b'",
+      `ALTER TABLE books RENAME TO tomes; UPDATE tomes SET body = ${LONG_TEXT}`,
+      "UPDATE tomes SET title = 'c'",
+    ]) {
+      await replica.source.run(change);
+      await replica.once();
+    }
+    await replica.expectEqual('tomes');
+  });
+
   test('a long value that the topic never had comes from the old row, or else from the table', async () => {
     const replica = await replicaOf(postgres, `${BOOKS}; INSERT INTO books VALUES (2, 'a', ${LONG_TEXT})`);
     replica.shop.snapshot = 'never';

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hasPostgres, startPostgres } from '../../support/postgres.ts';
-import { failureOf, pipelineOf, replicaOf, sharedServer } from './support.ts';
+import { eventually, failureOf, pipelineOf, replicaOf, sharedServer } from './support.ts';
 
 const postgres = sharedServer();
 
@@ -72,6 +72,50 @@ describe.skipIf(!hasPostgres)('postgres-cdc preflight', () => {
     }
     await replica.once();
     await replica.expectEqual('items');
+  });
+
+  test('new tables that cannot be read stop neither a restart nor the next run', async () => {
+    const replica = await replicaOf(
+      postgres,
+      `${ITEMS}; CREATE ROLE syncer LOGIN REPLICATION; ALTER TABLE items OWNER TO syncer`,
+    );
+    const { source } = replica;
+    await source.run(`GRANT CREATE ON DATABASE ${await source.value('SELECT current_database()')} TO syncer`);
+    Object.assign(replica.shop, { url: source.url.replace('postgres@', 'syncer@'), tables: ['*.*'] });
+    const run = await replica.follow();
+    await source.run(`CREATE TABLE keyless (id int); CREATE TABLE hidden (id int PRIMARY KEY);
+      CREATE TABLE theirs (id int PRIMARY KEY); GRANT SELECT ON theirs TO syncer; INSERT INTO keyless VALUES (1)`);
+    await run.supervisor('shop').restart();
+    await source.run("INSERT INTO items VALUES (1, 'a'); UPDATE keyless SET id = 2");
+    await eventually(() => replica.expectEqual('items'));
+    await run.stop();
+    for (const warning of [/keyless: .*REPLICA IDENTITY/, /hidden: .*GRANT SELECT/, /theirs: .*ADD TABLE/]) {
+      expect(replica.messages.join('\n')).toMatch(warning);
+    }
+
+    await source.run('ALTER TABLE theirs OWNER TO syncer; INSERT INTO theirs VALUES (1); DELETE FROM items');
+    await replica.once();
+    await replica.expectEqual('items', 'theirs');
+    replica.shop.tables = ['*.*', 'keyless'];
+    expect(await failureOf(replica.load())).toContain('keyless has no primary key');
+  });
+
+  test('a table is not left out at the first start, or once it has been read', async () => {
+    const replica = await replicaOf(
+      postgres,
+      `${ITEMS}; CREATE TABLE notes (id int); CREATE PUBLICATION whole FOR ALL TABLES`,
+    );
+    replica.shop.publication = 'whole';
+    expect(await failureOf(replica.once())).toContain('notes has no primary key');
+    await replica.source.run('ALTER TABLE notes ADD PRIMARY KEY (id)');
+    await replica.once();
+    await replica.source.run(
+      'CREATE TABLE keyless (id int); INSERT INTO keyless VALUES (1); INSERT INTO notes VALUES (1)',
+    );
+    await replica.once();
+    await replica.expectEqual('notes');
+    await replica.source.run('ALTER TABLE notes DROP CONSTRAINT notes_pkey');
+    expect(await failureOf(replica.once())).toContain('notes has no primary key');
   });
 
   test('a publication that leaves out changes is refused', async () => {

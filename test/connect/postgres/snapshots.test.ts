@@ -94,8 +94,10 @@ describe.skipIf(!hasPostgres)('postgres-cdc snapshots', () => {
     const { source } = replica;
     replica.shop.newTablesInterval = '100ms';
     await replica.follow();
-    await source.run('CREATE TABLE later (id int); INSERT INTO later SELECT generate_series(1, 100)');
-    await eventually(() => expect(replica.messages.join()).toMatch(/shop cannot take new tables.*REPLICA IDENTITY/));
+    await source.run(`CREATE TABLE later (id int); INSERT INTO later SELECT generate_series(1, 100);
+      CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1)`);
+    await eventually(() => replica.expectEqual('other'));
+    expect(replica.messages.join()).toMatch(/shop leaves out the new table public.later.*REPLICA IDENTITY/);
     await source.run("UPDATE later SET id = -id; INSERT INTO items VALUES (2, 'b')");
     await eventually(() => replica.expectEqual('items'));
     await source.run('ALTER TABLE later ADD PRIMARY KEY (id)');
@@ -106,6 +108,26 @@ describe.skipIf(!hasPostgres)('postgres-cdc snapshots', () => {
     });
     await eventually(() => replica.expectEqual('items', 'later'));
     expect(await replica.records(TOPIC)).toHaveLength(id);
+  });
+
+  test('the progress of each snapshot, and the WAL that the slot keeps, are reported', async () => {
+    const replica = await replicaOf(
+      postgres,
+      `${ITEMS}; INSERT INTO items SELECT generate_series(1, 30); ANALYZE items`,
+    );
+    const old = await connect(replica.source.url);
+    await old.run('BEGIN; SELECT txid_current()');
+    const source = (await replica.follow()).supervisor('shop');
+    const { report } = source.meter;
+    const items = { table: 'public.items', estimatedRows: 30 };
+    expect(report.snapshots).toEqual([{ ...items, state: 'waiting', rows: 0 }]);
+    await old.run('COMMIT');
+    await eventually(() => expect(report.snapshots).toEqual([{ ...items, state: 'done', rows: 30 }]));
+    await old.run('BEGIN; INSERT INTO items VALUES (0)');
+    await replica.target.run("SELECT pg_logical_emit_message(true, 'noise', repeat('x', 3000000))");
+    // A start measures at once.
+    await source.restart();
+    await eventually(() => expect(report.retainedLogBytes).toBeGreaterThan(3_000_000));
   });
 
   test('a large table that is added later ends right though it changes all through its copy', {

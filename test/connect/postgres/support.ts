@@ -125,7 +125,12 @@ export async function pipelineOf(declaration: Keys, properties: Record<string, s
         return ended;
       };
       onTestFinished(() => stop().catch(() => {}));
-      return { ended, stop, counters: (step: string) => run.report().find((each) => each.name === step)!.counters };
+      return {
+        ended,
+        stop,
+        counters: (step: string) => run.report().find((each) => each.name === step)!.counters,
+        supervisor: (step: string) => run.steps.find(({ planned }) => planned.name === step)!.step,
+      };
     },
     async reset(step: string) {
       const pipeline = await load();

@@ -10,6 +10,8 @@ export interface Publication {
   readonly isWhole: boolean;
   readonly isViaRoot: boolean;
   readonly tables: readonly { readonly oid: number; readonly name: string }[];
+  /** The tables that it lists one by one, as against those of a whole schema or database. */
+  readonly named: readonly number[];
   /** Tables with a row filter or a list of columns. */
   readonly narrowed: readonly number[];
 }
@@ -22,6 +24,7 @@ export async function readPublication(database: Database, name: string): Promise
        ARRAY(SELECT json_build_object('oid', c.oid::int8, 'name', format('%I.%I', schemaname, tablename))
          FROM pg_publication_tables t JOIN pg_namespace n ON n.nspname = schemaname
          JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = tablename WHERE t.pubname = p.pubname) AS tables,
+       ARRAY(SELECT prrelid::int8 FROM pg_publication_rel WHERE prpubid = p.oid) AS named,
        ARRAY(SELECT prrelid::int8 FROM pg_publication_rel WHERE prpubid = p.oid AND (${isNarrowed})) AS narrowed
      FROM pg_publication p WHERE pubname = $1`,
     [name],
@@ -58,6 +61,28 @@ export function publishing(
   ];
 }
 
+function mayNotPublish(statements: readonly string[]): UsageError {
+  return refusal('The user may not publish these tables.', `Have their owner run: ${statements.join(' ')}`);
+}
+
+/** Adding a table takes the rights of its owner and of the publication's. */
+export async function checkPublishable(
+  database: Database,
+  name: string,
+  existing: Publication,
+  tables: readonly CatalogTable[],
+): Promise<void> {
+  const statements = publishing(name, existing, tables, false);
+  if (statements.length === 0) return;
+  const missing = tables.filter(({ oid }) => !existing.tables.some((each) => each.oid === oid));
+  const denied = await database.rows(
+    `SELECT 1 FROM pg_class c, pg_publication WHERE c.oid = ANY($1::oid[]) AND pubname = $2
+       AND NOT (pg_has_role(relowner, 'USAGE') AND pg_has_role(pubowner, 'USAGE'))`,
+    [missing.map(({ oid }) => String(oid)), name],
+  );
+  if (denied.length > 0) throw mayNotPublish(statements);
+}
+
 export async function publish(database: Database, statements: readonly string[]): Promise<void> {
   if (statements.length === 0) return;
   try {
@@ -65,6 +90,6 @@ export async function publish(database: Database, statements: readonly string[])
     await database.run(`SET LOCAL lock_timeout = '5s'; ${statements.join(' ')}`);
   } catch (error) {
     if (stateOf(error) !== '42501') throw error;
-    throw refusal('The user may not publish these tables.', `Have their owner run: ${statements.join(' ')}`);
+    throw mayNotPublish(statements);
   }
 }

@@ -1,4 +1,4 @@
-import { UsageError } from '../../../../core/common/errors.ts';
+import { describeError, UsageError } from '../../../../core/common/errors.ts';
 import { type CatalogTable, chooseTables, listTables, matcher, readTables } from '../catalog.ts';
 import { type Database, labelOf } from '../database.ts';
 import { sourceTableOf } from '../source-tables.ts';
@@ -7,6 +7,7 @@ import type { ReplicationNames } from './config.ts';
 import { checkTables } from './preflight.ts';
 import { publish, publishing, readPublication } from './publication.ts';
 import { TABLE_PREFIX, type TableProgress } from './table-progress.ts';
+import { unfitTables } from './unfit-tables.ts';
 
 /** The tables of one run, kept in step with the catalog and the publication. */
 export class TableSet {
@@ -16,13 +17,19 @@ export class TableSet {
   readonly #names: ReplicationNames;
   readonly #reported: Set<string> = new Set();
   #byOid: Map<number, CapturedTable> = new Map();
+  /** As the run starts, only a table that a source which has begun never read may be left out for a fault. */
+  #isOwed: (label: string) => boolean;
 
   constructor(capture: Capture, names: ReplicationNames, definitions: readonly CatalogTable[]) {
     const { state } = capture.context;
     this.#capture = capture;
     this.#names = names;
     this.all = definitions.map((definition) => new CapturedTable(capture, definition));
-    for (const [key, stored] of state.entries()) {
+    const before = new Map(state.entries());
+    const hasBegun = [...before.keys()].some((key) => key.startsWith(TABLE_PREFIX));
+    this.#isOwed = (label): boolean =>
+      !hasBegun || Boolean((before.get(TABLE_PREFIX + label) as TableProgress | undefined)?.oid);
+    for (const [key, stored] of before) {
       const isLeftOut = key.startsWith(TABLE_PREFIX) && !this.all.some(({ label }) => TABLE_PREFIX + label === key);
       // Its changes are passed over from now on, so it must be read again if it ever comes back.
       if (isLeftOut && (stored as TableProgress).oid !== 0) state.put(key, { ...(stored as TableProgress), oid: 0 });
@@ -62,20 +69,11 @@ export class TableSet {
     const { context, control, types } = this.#capture;
     const { publication } = this.#names;
     const listed = await listTables(control);
-    const chosen = chooseTables(listed, context.config);
-    const isOurs = (label: string): boolean => this.all.some((table) => table.label === label);
-    for (const label of chosen.map(labelOf).filter((each) => !isOurs(each))) {
-      if (context.config.newTablesInterval !== undefined) continue;
-      this.#warn(
-        `The new table ${label} will be read from the pipeline's next start. To take such tables sooner, set newTablesInterval.`,
-      );
-    }
-    const definitions = await readTables(
-      control,
-      types,
-      chosen.filter((table) => isOurs(labelOf(table))),
-    );
+    const chosen = await readTables(control, types, chooseTables(listed, context.config));
+    const definitions = chosen.filter((each) => this.all.some((table) => table.label === labelOf(each)));
     checkTables(definitions);
+    if (definitions.length < chosen.length) await this.#tellOfOthers(chosen, definitions);
+    this.#isOwed = (): boolean => false;
     const existing = await readPublication(control, publication);
     const byOid = new Map<number, CapturedTable>();
     for (const table of this.all) {
@@ -101,6 +99,21 @@ export class TableSet {
     const listed = tables.map(({ definition }) => definition);
     for (const definition of await readTables(snapshot, this.#capture.types, listed)) {
       this.find(definition.oid)?.redefine(definition);
+    }
+  }
+
+  async #tellOfOthers(chosen: readonly CatalogTable[], own: readonly CatalogTable[]): Promise<void> {
+    const { context, control } = this.#capture;
+    const unfit = await unfitTables(control, context, this.#names.publication, chosen);
+    for (const table of chosen.filter((each) => !own.includes(each))) {
+      const label = labelOf(table);
+      const refusal = unfit.get(table);
+      if (refusal && this.#isOwed(label)) throw refusal;
+      if (refusal) this.#warn(`${context.name} leaves out the new table ${label}: ${describeError(refusal)}`);
+      else if (context.config.newTablesInterval === undefined) {
+        const advice = 'To take such tables sooner, set newTablesInterval.';
+        this.#warn(`The new table ${label} will be read from the pipeline's next start. ${advice}`);
+      }
     }
   }
 
