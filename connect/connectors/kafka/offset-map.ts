@@ -71,7 +71,11 @@ export class OffsetMap {
 
   /** Commits the step, so that all that `find` tells of is in the log for good. */
   async catchUp(): Promise<void> {
-    if (!this.#isBehind) return;
+    if (this.#isBehind) await this.commit();
+  }
+
+  /** The same, also where only the step's state has changed. */
+  async commit(): Promise<void> {
     const checkpoint = this.#checkpoint;
     for await (const cursor of this.#output.readBack([checkpoint.offset])) {
       const changes: StoreChange[] = [];

@@ -112,14 +112,15 @@ export class MirrorTask implements SourceTask {
     const copies = partitions.map(({ copy, partition }) => ({ topic: copy.copyTopic, partition }));
     const starts = await admin.listOffsets(copies, 'earliest');
     const firstOffsets = new Map(partitions.map(({ place }, index) => [place, starts[index]?.offset ?? 0]));
-    await this.#groups.translateAll((original: PartitionOffset): Translation | undefined => {
+    const translate = (original: PartitionOffset): Translation | undefined => {
       const mirrored = this.#topics.find(original);
       if (!mirrored) return undefined;
       const { place, copy, position } = mirrored;
       const found = map.find(place, original.offset) ?? position.copyOffset;
       // A consumer whose offset lies before the log's start may jump to its end.
       return { ...original, place, topic: copy.copyTopic, offset: Math.max(found, firstOffsets.get(place) ?? 0) };
-    });
+    };
+    await this.#groups.translateAll(translate, () => map.commit());
     // A topic that is left out for now keeps its stretches. A copy that was deleted has no use for them.
     const stored = state.entries().filter(([key]) => key.startsWith(TOPIC_PREFIX));
     const isKept = (place: string): boolean =>

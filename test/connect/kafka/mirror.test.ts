@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync } from 'node:fs';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startBroker } from '../../../app/testing/index.ts';
 import { matchesPattern } from '../../../connect/connectors/keys.ts';
 import { type Log, openLog } from '../../../core/index.ts';
@@ -179,6 +179,46 @@ describe('groups', () => {
     await commit(log, 0);
     expect(await moveTo(2)).toBe('abcde');
     expect(await moveTo(5)).toBe('');
+  });
+
+  test('are never rewound over a commit of their own', async () => {
+    const { other, log, write, once, commit, unread } = await mirrorOf({ groups: 'billing' });
+    const moveTo = async (offset: number) => {
+      await commit(other, offset);
+      await once();
+      return unread();
+    };
+    await write('a', 'b', 'c', 'd', 'e');
+    await moveTo(1);
+    await commit(log, 2);
+    expect([await moveTo(2), await moveTo(0), await moveTo(4), await moveTo(0)]).toEqual(['cde', 'cde', 'e', 'cde']);
+  });
+
+  test('go on following after a crash between moving a group and noting that', async () => {
+    const { other, log, write, once, commit, unread } = await mirrorOf({ groups: 'billing' });
+    await write('a', 'b', 'c');
+    await commit(other, 2);
+    const alter = log.admin.alterGroupOffsets.bind(log.admin);
+    vi.spyOn(log.admin, 'alterGroupOffsets').mockImplementationOnce(async (...call) => {
+      await alter(...call);
+      throw new Error('Crash.');
+    });
+    expect(await failureOf(once())).toContain('Crash');
+    expect(await unread()).toBe('c');
+    await commit(other, 1);
+    await once();
+    expect(await unread()).toBe('bc');
+  });
+
+  test('and copies keep their names under a topicPrefix', async () => {
+    const { other, log, write, once, commit, unread } = await mirrorOf({ groups: '*' }, { topicPrefix: 'team.' });
+    await write('a', 'b');
+    await commit(other, 1);
+    await once();
+    await write('c');
+    await once();
+    expect(await unread()).toBe('bc');
+    expect((await log.admin.listTopics()).filter((topic) => !/^(team\.test|__)/.test(topic))).toEqual(['orders']);
   });
 
   test('keep unread records that only the copy still has, and the map shrinks with the copy', async () => {
