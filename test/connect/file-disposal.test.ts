@@ -76,6 +76,31 @@ test('a file is left until it has been quiet, and then its last line needs no li
   expect(await shop.values()).toEqual(['1', '2']);
 });
 
+test('a run that ends does not take half a line from a young file', async () => {
+  const shop = await workshop({ 'in/a.log': '1\n2' });
+  expect(await shop.load({ ...DELETE, finishedAfter: '1h' })).toEqual(['1']);
+  shop.append('in/a.log', '2');
+  expect(await shop.load(DELETE)).toEqual(['1', '22']);
+});
+
+test('a file that was being written when it was listed is not taken for whole later in a long pass', async () => {
+  const whole = gzipSync('1\n2\n');
+  const shop = await workshop({ 'in/a.log.gz': whole.subarray(0, -8) });
+  const keys = { ...DELETE, path: 'in/*.log.gz', finishedAfter: '1h' };
+  const open: SourceConnector['open'] = async (context) => {
+    let lateMs = 0;
+    const clock = { ...context.clock, nowMs: () => Date.now() + lateMs };
+    const task = await (fileSource as SourceConnector).open({ ...context, clock });
+    const poll = task.poll.bind(task);
+    task.poll = () => poll().finally(() => (lateMs = 7_200_000));
+    return task;
+  };
+  await runOnce(shop.source(keys, {}, { ...fileSource, open }));
+  shop.write('in/a.log.gz', whole);
+  expect(await shop.load({ ...keys, finishedAfter: '0s' })).toEqual(['1', '2']);
+  expect(readdirSync(shop.path('in'))).toEqual([]);
+});
+
 test('a file with a bad record, or one that is cut short, stays', async () => {
   const shop = await workshop({ 'in/a.jsonl': '1\n{\n', 'in/b.jsonl.gz': gzipSync('2\n').subarray(0, -4) });
   const keys = { ...DELETE, path: 'in', format: 'jsonl' };

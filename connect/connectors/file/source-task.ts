@@ -45,6 +45,8 @@ export class FileSourceTask implements SourceTask {
   #pass: TrackedFile[] | undefined;
   #current: OpenFile | undefined;
   #isFirstPass: boolean = true;
+  /** A file's facts are those of the listing, so its age counts to then, however long the pass takes. */
+  #listedMs: number = 0;
 
   private constructor(context: SourceContext<FileSourceConfig>, output: TableOutput) {
     const { config, logger } = context;
@@ -82,7 +84,8 @@ export class FileSourceTask implements SourceTask {
     if (this.#current) {
       await this.#read(this.#current);
     } else if (!this.#pass) {
-      const { directory, config } = this.#context;
+      const { directory, config, clock } = this.#context;
+      this.#listedMs = clock.nowMs();
       const files = await this.#tracker.survey(await resolvePattern(directory, config.path));
       this.#pass = files?.filter((each) => this.#needsReading(each)).reverse();
     } else {
@@ -126,8 +129,8 @@ export class FileSourceTask implements SourceTask {
   }
 
   #isComplete({ changedMs }: ListedFile): boolean {
-    const { config, clock } = this.#context;
-    return config.onFinished !== 'keep' && clock.nowMs() - changedMs >= config.finishedAfter;
+    const { config } = this.#context;
+    return config.onFinished !== 'keep' && this.#listedMs - changedMs >= config.finishedAfter;
   }
 
   /** A complete file is read once more, as one that cannot grow: that takes its last line, or finds it cut short. */
@@ -138,7 +141,9 @@ export class FileSourceTask implements SourceTask {
 
   async #open({ file, entry }: TrackedFile): Promise<void> {
     const isComplete = this.#isComplete(file);
-    const context = { ...this.#context, follows: this.#context.follows && !isComplete };
+    // With `finishedAfter` to go by, a young file may still grow even in a run that ends.
+    const mayGrow = this.#context.config.onFinished === 'keep' ? this.#context.follows : !isComplete;
+    const context = { ...this.#context, follows: mayGrow };
     // A link that was made after the start can lead anywhere.
     refuseOutside(context, file.path);
     // Until its first record is read, a file takes whatever format the source has now.
