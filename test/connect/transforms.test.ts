@@ -189,3 +189,19 @@ sinks:
   await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
   expect(readFileSync(join(folder, 'active.csv'), 'utf8')).toBe('id,visits,mail\n2,5,****\n');
 });
+
+test.each([
+  ['no key', '', 'id,n\n1,7\n2,5\n'],
+  ['another key', ', key: n', 'n,id\n7,1\n5,2\n'],
+])('a sink that makes a table of a stream with %s rejects a NULL key', async (_name, key, expected) => {
+  const folder = temporaryFolder({
+    'in.jsonl': '{"id":1,"n":5}\n{"id":null,"n":6}\n{"id":2,"n":5}\n{"id":1,"n":7}\n',
+    'p.yaml': `
+sources:
+  users: { type: file, path: in.jsonl, columns: { id: INT, n: INT }${key} }
+sinks:
+  latest: { type: file, path: out.csv, from: users, onError: skip, transforms: [{ type: setKey, columns: id, as: table }] }`,
+  });
+  await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
+  expect(readFileSync(join(folder, 'out.csv'), 'utf8')).toBe(expected);
+});
