@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openLog } from '../../core/index.ts';
@@ -77,4 +78,19 @@ test('without etcd, local-cluster says how to get it', async () => {
   });
   expect(status).toBe(1);
   expect(stderr).toContain('etcd is not on the PATH. Install it');
+});
+
+test('a second signal ends local-cluster at once, and leaves no process behind', async () => {
+  const cwd = temporaryFolder();
+  writeFileSync(join(cwd, 'etcd'), `#!/bin/sh\ntrap '' TERM\nexec sleep 60\n`, { mode: 0o755 });
+  const cluster = startMillrace(['local-cluster', '--port', '0'], { cwd, env: { PATH: `${cwd}:${process.env.PATH}` } });
+  await cluster.printed(/Broker 3 is process/);
+  const [, etcd] = await cluster.printed(/etcd is process (\d+)/);
+  // A zombie has no command line.
+  const commandLine = () => readFile(`/proc/${etcd}/cmdline`, 'utf8').catch(() => '');
+  await expect.poll(commandLine, { timeout: 20_000 }).toMatch(/^sleep/);
+  cluster.child.kill('SIGTERM');
+  cluster.child.kill('SIGINT');
+  expect((await cluster.ended).status).toBe(1);
+  await expect.poll(commandLine, { timeout: 20_000 }).toBe('');
 });

@@ -44,8 +44,14 @@ async function keepRunning(name: string, program: string, flags: readonly string
     }
     child.once('spawn', () => printLine(`${name} is process ${child.pid}.`));
     const end = (): void => void child.kill();
+    // A second Ctrl-C ends this process at once, and no signal from the terminal reaches the child.
+    const kill = (): void => void child.kill('SIGKILL');
     stop.addEventListener('abort', end);
-    const [status] = await once(child, 'close').finally(() => stop.removeEventListener('abort', end));
+    process.on('exit', kill);
+    const [status] = await once(child, 'close').finally(() => {
+      stop.removeEventListener('abort', end);
+      process.off('exit', kill);
+    });
     if (stop.aborted) return;
     if (status) {
       for (const line of lastLines) printLine(line);
