@@ -2,6 +2,7 @@ import { UsageError } from '../../core/common/errors.ts';
 import { loadPipeline } from '../pipeline/load.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
 import { PipelineRun } from '../pipeline/run.ts';
+import { announceSoleRun } from '../pipeline/sole-run.ts';
 import { PipelineWatcher } from '../pipeline/watcher.ts';
 import { openWorkspace, type Workspace } from '../pipeline/workspace.ts';
 import { type BrokerFlags, brokerProperties } from './broker-properties.ts';
@@ -132,6 +133,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   const options = { environment: process.env, offline: false };
   const watcher = flags.watch ? new PipelineWatcher(file, options) : undefined;
   let workspace: Workspace | undefined;
+  let withdraw: (() => Promise<void>) | undefined;
   try {
     const pipeline = await (watcher?.load() ?? loadPipeline(file, options));
     await setUpLogs(flags, !flags.once);
@@ -142,12 +144,19 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
       throw new UsageError('INVALID_CONFIG', { message: "A pipeline's own broker cannot join a cluster.", hint });
     }
     workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger, properties });
-    if (workspace.broker && !flags.once) await listen(workspace.broker);
+    if (workspace.broker && !flags.once) {
+      withdraw = await announceSoleRun(workspace.log, pipeline.name);
+      await listen(workspace.broker);
+    }
     if (watcher) await runWatched(pipeline, watcher, workspace, flags, signal);
     else await runVersion(pipeline, workspace, flags, signal);
   } finally {
     ended.abort();
     watcher?.close();
-    await workspace?.close();
+    try {
+      await withdraw?.();
+    } finally {
+      await workspace?.close();
+    }
   }
 }

@@ -6,9 +6,10 @@ import { ensureTopics } from '../../core/steps/topics.ts';
 import { followNewTables } from './new-tables.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
 import { refuseUnfinishedReset } from './reset.ts';
+import { refuseSoleRun } from './sole-run.ts';
 import { Thread } from './threads/thread.ts';
 import { ThreadedStep } from './threads/threaded-step.ts';
-import { contextOf, dismissEarlierSelves, type Workspace } from './workspace.ts';
+import { contextOf, dismissEarlierSelves, EMBEDDED_INSTANCE_ID, type Workspace } from './workspace.ts';
 
 export interface StepReport {
   readonly name: string;
@@ -47,7 +48,7 @@ export class PipelineRun {
     const { log, instanceId } = workspace;
     const { advertisedUrl, sharesFiles, onStatus } = options;
     const { name, sessionTimeoutMs } = pipeline;
-    if (mode === 'follow' && instanceId !== 'local') {
+    if (mode === 'follow' && instanceId !== EMBEDDED_INSTANCE_ID) {
       this.worker = new Worker({ log, pipeline: name, instanceId, sessionTimeoutMs, advertisedUrl, sharesFiles });
     }
     this.#started = pipeline.steps.map((planned) => {
@@ -91,8 +92,9 @@ export class PipelineRun {
       await this.#runAll(signal);
     } finally {
       await Promise.allSettled(this.#started.map(({ step }) => step.end()));
-      await this.worker?.close();
+      // Threads first: one that is left would keep the process alive.
       await Promise.all(this.#threads?.map((thread) => thread.end()) ?? []);
+      await this.worker?.close();
     }
   }
 
@@ -105,6 +107,7 @@ export class PipelineRun {
     const pipeline = this.#pipeline;
     const { log, instanceId } = this.#workspace;
     await refuseUnfinishedReset(pipeline, log);
+    if (instanceId !== EMBEDDED_INSTANCE_ID) await refuseSoleRun(log, pipeline.name);
     if (!this.worker) await refuseRunningWorkers(log, pipeline.name, instanceId);
     await dismissEarlierSelves(pipeline, this.#workspace);
     const topicSettings = (topic: string): TopicSettings | undefined => pipeline.topics.get(topic);

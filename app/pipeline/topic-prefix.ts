@@ -14,7 +14,13 @@ export function prefixedSource(source: SourceConnector, prefix: string): SourceC
     ...source,
     describe: async (setup) => (await source.describe(setup)).map(outer),
     open: (context) =>
-      source.open({ ...context, tables: context.tables.map(inner), output: (table) => context.output(outer(table)) }),
+      source.open({
+        ...context,
+        tables: context.tables.map(inner),
+        output: (table) => context.output(outer(table)),
+        // An internal topic is named after the pipeline, whose name has the prefix already.
+        records: (table, options) => context.records(options?.internal ? table : outer(table), options),
+      }),
   };
 }
 

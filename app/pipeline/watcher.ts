@@ -49,6 +49,7 @@ export class PipelineWatcher {
       if (signal.aborted) return undefined;
       try {
         const edited = await this.load();
+        if (signal.aborted) return undefined;
         refuseOtherLog(first, edited);
         // A file that changed again meanwhile may have been read half written.
         if (!this.#change.signal.aborted) return edited;

@@ -10,7 +10,8 @@ import { claimInstance } from './instance.ts';
 import type { Connection, Pipeline, PlannedStep } from './pipeline.ts';
 
 /** No other instance waits to take over, and a busy thread must not lose its place. */
-const EMBEDDED_SESSION_TIMEOUT_MS = 45_000;
+export const EMBEDDED_SESSION_TIMEOUT_MS: number = 45_000;
+export const EMBEDDED_INSTANCE_ID: string = 'local';
 
 export interface LogFlags {
   readonly data?: string;
@@ -48,7 +49,7 @@ export async function openWorkspace(
   if (connection.bootstrap === undefined) {
     const log = await openLogClient({ ...connection, data: directory, properties, logger });
     const { broker } = log;
-    const instanceId = broker?.isClustered ? `broker-${broker.nodeId}` : 'local';
+    const instanceId = broker?.isClustered ? `broker-${broker.nodeId}` : EMBEDDED_INSTANCE_ID;
     return { log, broker, connection, directory, instanceId, close: log.close };
   }
   const log = await openLogClient({ ...connection, logger });

@@ -125,7 +125,49 @@ export default defineJob('marks', (job) => { job.stream('lines', { value: format
   });
 });
 
+test('a run on its own log keeps out other runs and resets that attach to its port', async () => {
+  const cwd = temporaryFolder({ 'p.yaml': pipelineOf(large(1)), 'in.jsonl': order(1, 5) });
+  const running = startMillrace(['run', 'p.yaml', ...PORTS], { cwd });
+  const [, bootstrap = ''] = await running.printed(/Listening on (\S+) for Kafka/);
+  const attach = (...words: string[]) => millrace([...words, '--bootstrap-server', bootstrap, '--data', 'b'], { cwd });
+  for (const call of [
+    ['run', 'p.yaml', '--http-port', '0'],
+    ['reset', 'p.yaml', 'orders'],
+  ]) {
+    expect(await attach(...call)).toMatchObject({ status: 2, stderr: expect.stringContaining('shop is running') });
+  }
+  appendFileSync(join(cwd, 'in.jsonl'), order(2, 5));
+  await expect.poll(() => outputOf(cwd), WAIT).toEqual(['{"id":1}', '{"id":2}']);
+  running.child.kill('SIGKILL');
+  expect((await running.ended).stderr).not.toMatch(/try again|cannot see/);
+  const again = startMillrace(['run', 'p.yaml', ...PORTS], { cwd });
+  await again.printed(/Running shop/);
+  again.child.kill();
+  expect((await again.ended).status).toBe(0);
+}, 120_000);
+
 describe('topicPrefix', () => {
+  test('goes before the topic of a source that writes its records itself', async () => {
+    const cwd = temporaryFolder({
+      'p.yaml': `topicPrefix: a.
+sources: { raw: { type: ./raw.ts } }
+sinks: { report: { type: file, path: out.jsonl, from: raw } }`,
+      'raw.ts': `import { defineSource, z } from 'millrace/connect';
+export default defineSource({
+  config: z.object({}),
+  describe: async () => [{ name: 'raw', topic: 'raw', kind: 'stream', columns: [], key: [] }],
+  async open({ records, tables }) {
+    const output = await records(tables[0]);
+    const value = { bytes: Buffer.from('{}'), start: 0, end: 2 };
+    const poll = async () => (output.append(0, { timestampMs: 1, key: null, value }), 'caughtUp');
+    return { poll, checkpoint() {}, async wait() {}, async close() {} };
+  },
+});`,
+    });
+    expect(await millrace(['run', 'p.yaml', '--once'], { cwd })).toMatchObject({ status: 0 });
+    expect(outputOf(cwd)).toEqual(['{}']);
+  });
+
   test('goes before every topic, group and transactional id that the pipeline makes', async ({ onTestFinished }) => {
     const broker = await startBroker();
     const log = await openLog({ bootstrap: broker.bootstrap });
