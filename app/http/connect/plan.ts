@@ -22,6 +22,7 @@ export interface Surroundings {
   readonly directory: string;
   readonly limits: Limits;
   readonly environment: Environment;
+  readonly pipeline: string;
   readonly topicPrefix?: string;
 }
 
@@ -102,6 +103,7 @@ export async function planConnector(
   const keys = (yaml.root as Record<string, Record<string, Record<string, unknown>>>)[path[0]]?.[name] ?? {};
   const draft = new Draft(surroundings.directory, 'stop', yaml.mistakes);
   draft.limits = surroundings.limits;
+  draft.pipeline = surroundings.pipeline;
   draft.topicPrefix = surroundings.topicPrefix ?? '';
   for (const [source, relations] of offered) {
     if (relations) draft.offered.set(source, relations);
