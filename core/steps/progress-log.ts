@@ -93,13 +93,6 @@ export class ProgressLog {
     this.put(manifestKey(state.stage, state.task), { ...state, watermarkMs, ends: Object.fromEntries(ends) });
   }
 
-  /** Removes the manifests of tasks that an edited step no longer has, for which readers would wait for ever. */
-  retireManifests(taskCounts: ReadonlyMap<string, number>): void {
-    for (const [key, manifest] of this.#manifests()) {
-      if (manifest.task >= (taskCounts.get(manifest.stage) ?? 0)) this.put(key, null);
-    }
-  }
-
   #manifests(): [string, Manifest][] {
     return [...this.#entries].filter(([key]) => isManifestKey(key)) as [string, Manifest][];
   }

@@ -49,11 +49,13 @@ export class TaskSet {
   async update(session: Session): Promise<void> {
     const { group, stores } = this.#resources;
     const { share } = group;
-    if (share && share !== this.#storedFor) await this.#holdStores(share, session);
+    const isNew = share !== undefined && share !== this.#storedFor;
+    if (isNew) this.#assigned = this.#resources.tasks.filter(({ id }) => share.active.includes(id));
     stores.replay();
     if (!share) return;
     const waiting = this.#assigned.filter((plan) => !this.#running.has(plan) && !this.#hasFinished(plan));
     this.#claim(waiting.filter((plan) => !this.#claims.has(plan)));
+    if (isNew) await this.#holdStores(share, session);
     await this.#open(waiting, session);
     if (share.warming.length > 0 && share.warming.every((id) => stores.isWarm(id))) group.askForTasks();
   }
@@ -85,7 +87,7 @@ export class TaskSet {
     const [active, standby] = [new Set(share.active), new Set(share.standby)];
     const held = tasks.filter(({ id }) => active.has(id) || standby.has(id));
     await stores.hold(held, layout.topicIds, (changelog) => session.writerOf(changelog));
-    this.#assigned = tasks.filter(({ id }) => active.has(id));
+    stores.replay();
     this.#storedFor = share;
   }
 

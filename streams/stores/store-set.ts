@@ -83,8 +83,10 @@ export class StoreSet {
     for (const id of [...this.#held.keys()]) if (!tasks.some((task) => task.id === id)) await this.#release(id);
     const added = tasks.filter(({ id }) => !this.#held.has(id));
     const changelogs = added.flatMap((task) => [...task.changelogs.values()]);
-    const earliest = changelogs.length === 0 ? [] : await log.admin.listOffsets(changelogs, 'earliest');
-    const latest = await latestOffsets(log, changelogs, 'read_uncommitted');
+    const [earliest, latest] = await Promise.all([
+      changelogs.length === 0 ? [] : log.admin.listOffsets(changelogs, 'earliest'),
+      latestOffsets(log, changelogs, 'read_uncommitted'),
+    ]);
     let offsets = 0;
     for (const task of added) {
       const stores = new Map<string, LoggedStore>();
