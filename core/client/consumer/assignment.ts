@@ -24,6 +24,8 @@ export class PartitionState implements TopicPartition {
   recordEpoch: number = -1;
   /** The leader epoch in which `position` is known to follow that batch. */
   checkedEpoch: number = -1;
+  /** The position that the log last refused. It is tried once more before a reset may move the partition back. */
+  refused: { readonly offset: number; readonly topicId: string | undefined; readonly isRetried: boolean } | undefined;
 
   constructor({ topic, partition }: TopicPartition) {
     this.topic = topic;
@@ -36,7 +38,18 @@ export class PartitionState implements TopicPartition {
     this.error = undefined;
     this.topicId = undefined;
     this.recordEpoch = -1;
+    this.refused = undefined;
     this.version++;
+  }
+
+  /** A log's start can fall back, as when a leader fails before a deletion is durable. A reader must not follow it. */
+  resetTo(offset: number): void {
+    const { refused } = this;
+    this.moveTo(offset);
+    if (!refused || refused.isRetried || offset >= refused.offset) return;
+    this.position = refused.offset;
+    this.topicId = refused.topicId;
+    this.refused = { ...refused, isRetried: true };
   }
 }
 

@@ -179,7 +179,10 @@ export class Fetcher {
           hint: 'Retention has removed it, or the topic was made anew. Move to an offset that exists.',
         });
       }
+      const isRetried = isAnotherTopic || state.refused?.offset === position;
+      const refused = { offset: position, topicId: state.topicId, isRetried };
       state.moveTo(undefined);
+      state.refused = refused;
       state.startsAt = 'reset';
       return undefined;
     }

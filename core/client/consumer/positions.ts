@@ -18,8 +18,10 @@ export async function findPositions(
   const unplaced = (): PartitionState[] => states.filter((state) => versions.get(state) === state.version);
   const place = (offsets: readonly PartitionOffset[]): void => {
     const byName = new Map(offsets.map((each) => [partitionName(each), each.offset]));
-    for (const state of unplaced())
-      if (byName.has(partitionName(state))) state.moveTo(byName.get(partitionName(state)));
+    for (const state of unplaced()) {
+      const offset = byName.get(partitionName(state));
+      if (offset !== undefined) state.resetTo(offset);
+    }
   };
   try {
     const resuming = states.filter((state) => state.startsAt === 'committed');

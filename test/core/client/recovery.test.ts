@@ -166,6 +166,25 @@ onEachBackEnd((backEnd) => {
     expect(valuesOf(await take(consumer, 1))).toEqual([topics[1]]);
   });
 
+  test('a reset goes back only if the log refuses the position again', async () => {
+    let refusals = 1;
+    const log = backEnd.connect({
+      async intercept(exchange) {
+        if (exchange.name !== 'Fetch' || refusals-- <= 0) return exchange.deliver();
+        const response = (await exchange.deliver()) as { topics: { partitions: object[] }[] };
+        Object.assign(response.topics[0]!.partitions[0]!, { errorCode: ErrorCode.OffsetOutOfRange });
+        return response;
+      },
+    });
+    const source = { topic: await newTopic(log.admin), partition: 0 };
+    await log.producer().sendBatch(numbered(3).map((value) => ({ ...source, value })));
+    const consumer = log.consumer({ partitions: [source], onOutOfRange: 'reset', maxPollRecords: 1 });
+    consumer.seek({ ...source, offset: 2 });
+    expect(valuesOf(await take(consumer, 1))).toEqual(['2']);
+    consumer.seek({ ...source, offset: 9 });
+    expect(valuesOf(await take(consumer, 1))).toEqual(['0']);
+  });
+
   test('a poll with no timeout is refused', async () => {
     const consumer = backEnd.connect().consumer();
     await expect(consumer.poll(undefined as never)).rejects.toThrow('timeout');
