@@ -1,7 +1,6 @@
 import type { Broker } from '../../core/broker/broker.ts';
 import { UsageError } from '../../core/common/errors.ts';
 import { checkHttpToken } from '../../core/common/http-token.ts';
-import { silentLogger } from '../../core/common/logger.ts';
 import { isLoopback } from '../../core/common/loopback.ts';
 import { formatAddress } from '../../core/protocol/transport.ts';
 import { printLine, terminalLogger } from './terminal.ts';
@@ -53,10 +52,7 @@ export async function refuseOpenPorts(flags: ListenerFlags, properties: Properti
   if (flags.httpToken !== undefined) checkHttpToken(flags.httpToken);
   if (flags.insecure) return;
   if (properties?.listeners !== undefined) {
-    const { BrokerConfig } = await import('../../core/broker/config/broker-config.ts');
-    const { endpointsOf } = await import('../../core/broker/network/endpoints.ts');
-    const endpoints = endpointsOf(new BrokerConfig(properties, silentLogger));
-    const open = endpoints.find(({ host, authenticates }) => !authenticates && !isLoopback(host));
+    const open = (await import('../../core/broker/network/endpoints.ts')).openEndpointOf(properties);
     if (open) {
       const remedy = 'Set listeners to one with SASL_SSL, or with SSL and ssl.client.auth=required.';
       throw openPort(`The Kafka listener ${open.name}://${formatAddress(open)}`, remedy);

@@ -4,24 +4,23 @@ import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'n
 import type { Http2Server } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
+import type { HttpLimits } from './limits.ts';
 
 /** How the preface of HTTP/2 starts. No method of HTTP/1 does. */
 const PREFACE = 'PRI ';
-const FIRST_BYTES_TIMEOUT_MS = 60_000;
-const MAX_STREAMS = 1000;
 
-async function openHttp2(listener: RequestListener, idleTimeoutMs: number): Promise<Http2Server> {
+async function openHttp2(listener: RequestListener, { streams, idleMs }: HttpLimits): Promise<Http2Server> {
   const { createServer } = await import('node:http2');
-  const server = createServer({ settings: { maxConcurrentStreams: MAX_STREAMS } }, (request, response) => {
+  const server = createServer({ settings: { maxConcurrentStreams: streams } }, (request, response) => {
     // The guard reads `host`, and must judge the name by which the client really called.
     request.headers.host = request.authority;
     listener(request as unknown as IncomingMessage, response as unknown as ServerResponse);
   });
   // This lets open streams, such as a quiet push query, go on.
-  return server.on('session', (session) => session.setTimeout(idleTimeoutMs, () => session.close()));
+  return server.on('session', (session) => session.setTimeout(idleMs, () => session.close()));
 }
 
-function detectVersion(socket: Socket, take: (isHttp2: boolean) => void): void {
+function detectVersion(socket: Socket, timeoutMs: number, take: (isHttp2: boolean) => void): void {
   const drop = (): void => void socket.destroy();
   let seen: Buffer = Buffer.alloc(0);
   const look = (chunk: Buffer): void => {
@@ -31,10 +30,10 @@ function detectVersion(socket: Socket, take: (isHttp2: boolean) => void): void {
     socket.off('data', look).off('timeout', drop).off('end', drop).setTimeout(0).pause().unshift(seen);
     take(start === PREFACE);
   };
-  socket.on('end', drop).on('data', look).setTimeout(FIRST_BYTES_TIMEOUT_MS, drop);
+  socket.on('end', drop).on('data', look).setTimeout(timeoutMs, drop);
 }
 
-export function acceptHttp2(server: Server, listener: RequestListener, isSecure: boolean): void {
+export function acceptHttp2(server: Server, listener: RequestListener, isSecure: boolean, limits: HttpLimits): void {
   const event = isSecure ? 'secureConnection' : 'connection';
   const http1Listeners = server.listeners(event);
   let http2: Promise<Http2Server> | undefined;
@@ -45,7 +44,12 @@ export function acceptHttp2(server: Server, listener: RequestListener, isSecure:
       if (isHttp2) {
         // A session notices that its peer has gone only once the socket closes.
         socket.allowHalfOpen = false;
-        http2 ??= openHttp2(listener, server.keepAliveTimeout);
+        // A session that ends waits for its peer to close too, which would let the peer keep its place for ever.
+        socket.once('finish', () => {
+          const timer = setTimeout(drop, limits.headersMs).unref();
+          socket.once('close', () => clearTimeout(timer));
+        });
+        http2 ??= openHttp2(listener, limits);
         http2.then((opened) => socket.destroyed || opened.emit('connection', socket)).catch(drop);
         return;
       }
@@ -55,6 +59,6 @@ export function acceptHttp2(server: Server, listener: RequestListener, isSecure:
     };
     socket.on('error', drop);
     if (isSecure) take((socket as TLSSocket).alpnProtocol === 'h2');
-    else detectVersion(socket, take);
+    else detectVersion(socket, limits.headersMs, take);
   });
 }

@@ -6,6 +6,7 @@ import type { Fields, ReadStruct, WrittenStruct } from '../protocol/wire/fields.
 import { type BrokerParts, type Connection, type Handler, TURN_MS } from './apis/handler.ts';
 import { HANDLERS } from './apis/handlers.ts';
 import { Access } from './security/access.ts';
+import { RefusalLog } from './security/refusal-log.ts';
 import type { Rule } from './security/rules/rule.ts';
 import { RULES } from './security/rules/rules.ts';
 
@@ -24,7 +25,8 @@ class BrokerSession implements Session {
     this.#dispatcher = dispatcher;
     this.#connection = { ...peer, id, closed: this.#closing.signal };
     const { authorizer } = dispatcher.broker.security;
-    this.#access = authorizer && peer.listener !== undefined ? new Access(authorizer, peer) : undefined;
+    this.#access =
+      authorizer && peer.listener !== undefined ? new Access(authorizer, peer, dispatcher.denials) : undefined;
   }
 
   async handle<Request extends Fields, Response extends Fields>(
@@ -81,12 +83,14 @@ class BrokerSession implements Session {
 
 export class BrokerDispatcher implements Dispatcher {
   readonly broker: BrokerParts;
+  readonly denials: RefusalLog;
   readonly sessions: Set<Session> = new Set();
   closed: boolean = false;
   #lastId: number = 0;
 
   constructor(broker: BrokerParts) {
     this.broker = broker;
+    this.denials = new RefusalLog(broker);
   }
 
   apiOf(key: number): Api | undefined {

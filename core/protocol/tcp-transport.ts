@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { messageOf, UsageError } from '../common/errors.ts';
+import { type Logger, silentLogger } from '../common/logger.ts';
 import { type Network, writeChunks } from '../platform/network.ts';
 import { disconnected } from './disconnected.ts';
 import { ErrorCode } from './error-codes.ts';
@@ -13,6 +14,11 @@ import { malformedMessage, WireReader } from './wire/wire-reader.ts';
 const MAX_RESPONSE_BYTES: number = 256 * 2 ** 20;
 /** How an alert of TLS starts. As the size of a response it is over the limit. */
 const TLS_ALERT = '1503';
+/** A broker that is just stopping also closes a connection early, but not so many in a row. */
+const EARLY_ENDS_BEFORE_WARNING = 3;
+
+/** Told the likely mistake when a connection ends early, and nothing once one has got further. */
+type OnStart = (mistake: string | undefined) => void;
 
 interface Awaited {
   readonly correlationId: number;
@@ -26,11 +32,14 @@ class TcpChannel implements Channel {
   readonly #clientId: string;
   readonly #frames: FrameSplitter = new FrameSplitter(MAX_RESPONSE_BYTES);
   readonly #awaited: Awaited[] = [];
+  readonly #onStart: OnStart;
+  #isSecured: boolean = false;
   #correlationId: number = 0;
   #answers: number = 0;
   #failure: Error | undefined;
 
-  constructor(socket: Duplex, name: string, clientId: string) {
+  constructor(socket: Duplex, name: string, clientId: string, onStart: OnStart) {
+    this.#onStart = onStart;
     this.#socket = socket;
     this.#name = name;
     this.#clientId = clientId;
@@ -38,13 +47,29 @@ class TcpChannel implements Channel {
     socket.on('error', (error: NodeJS.ErrnoException) => {
       const failure = this.#answers === 0 ? handshakeFailure(socket, error, name) : undefined;
       if (failure) this.#fail(failure);
+      else if (error.code === 'ECONNRESET' || error.code === 'EPIPE') this.#closedByBroker();
       else this.close(error.message || String(error.code));
     });
-    socket.on('close', () => {
-      // A broker answers ApiVersions before a login, and meets anything else by closing.
-      const guess = this.#answers <= 1 ? ' at once, as one does that asks for TLS or a login' : '';
-      this.close(`the broker closed it${guess}`);
+    socket.on('close', () => this.#closedByBroker());
+    socket.once('secureConnect', () => {
+      this.#isSecured = true;
     });
+  }
+
+  /** A broker meets the wrong security protocol by closing, so only how far the connection got tells the cause. */
+  #likelyMistake(): string | undefined {
+    if (this.#awaited.length === 0 || this.#answers > 1) return undefined;
+    // ApiVersions is answered before a login.
+    if (this.#answers === 1) return 'asks for a login, and this client has none';
+    if (!('encrypted' in this.#socket)) return 'asks for TLS, and this client has none';
+    return this.#isSecured ? 'asks for a client certificate that it trusts' : 'has no TLS, and this client has';
+  }
+
+  #closedByBroker(): void {
+    if (this.#failure) return;
+    const mistake = this.#likelyMistake();
+    if (mistake) this.#onStart(mistake);
+    this.close(mistake ? `the broker closed it at once. Probably it ${mistake}` : 'the broker closed it');
   }
 
   get closed(): boolean {
@@ -96,7 +121,7 @@ class TcpChannel implements Channel {
         if (!awaited || reader.int32() !== awaited.correlationId) throw malformedMessage('it answers no request');
         awaited.receive(reader, frame);
         this.#awaited.shift();
-        this.#answers++;
+        if (++this.#answers === 2) this.#onStart(undefined);
       }
     } catch (error) {
       this.close(messageOf(error).replace(/\.$/, ''));
@@ -129,10 +154,27 @@ export function parseBootstrap(bootstrap: string | readonly string[]): Address[]
   });
 }
 
-export function tcpTransport(network: Pick<Network, 'connect'>, bootstrap: readonly Address[]): Transport {
+export function tcpTransport(
+  network: Pick<Network, 'connect'>,
+  bootstrap: readonly Address[],
+  logger: Logger = silentLogger,
+): Transport {
+  const earlyEnds = new Map<string, number>();
+  const note = (name: string, mistake: string | undefined): void => {
+    if (mistake === undefined) return void earlyEnds.delete(name);
+    earlyEnds.set(name, (earlyEnds.get(name) ?? 0) + 1);
+    if (earlyEnds.get(name) !== EARLY_ENDS_BEFORE_WARNING) return;
+    logger.warn(
+      `${name} closes each connection at once. Probably it ${mistake}. Check ssl and sasl, or security.protocol.`,
+    );
+  };
   return {
     bootstrap,
-    connect: (address: Address, clientId: string): Channel =>
-      new TcpChannel(network.connect(address.host, address.port), formatAddress(address), clientId),
+    connect(address: Address, clientId: string): Channel {
+      const name = formatAddress(address);
+      return new TcpChannel(network.connect(address.host, address.port), name, clientId, (mistake) =>
+        note(name, mistake),
+      );
+    },
   };
 }

@@ -3,7 +3,7 @@ import kafkajs from 'kafkajs';
 import { expect, onTestFinished, test } from 'vitest';
 import { ACLS, startSecured } from '../core/security/fixture.ts';
 import { STORE_PASSWORD, useCertificates } from '../support/certificates.ts';
-import { millrace } from '../support/command.ts';
+import { MILLRACE, millrace } from '../support/command.ts';
 import { startForTest } from './support/clients.ts';
 import { java } from './support/peers.ts';
 
@@ -138,3 +138,34 @@ test("Kafka's tools make a user and its ACLs, with which the Java client writes 
   const reading = '--topic orders --group audit --from-beginning --max-messages 2';
   expect(await tool('consumer.ConsoleConsumer', reading, javaFlags(byCertificate, ...keystore))).toMatch(/^a\nb\n/m);
 }, 300_000);
+
+test('on a terminal, acls --remove removes only after a yes, and fails if it gets no answer', async () => {
+  const { bootstrap, grant } = await start();
+  await grant('Read topic kept', 'Read topic gone', 'Read topic unanswered');
+  const admin = javaFlags(bootstrap, ...scram('admin'));
+  const call = [
+    process.execPath,
+    MILLRACE,
+    'acls',
+    '--remove',
+    '--topic',
+    'kept',
+    '--topic',
+    'gone',
+    '--topic',
+    'unanswered',
+    ...admin,
+  ];
+  const terminal = startForTest(['script', '-qec', call.map((word) => `'${word}'`).join(' '), '/dev/null']);
+  for (const [topic, answer] of [
+    ['kept', 'n'],
+    ['gone', 'y'],
+    ['unanswered', '\x04'],
+  ] as const) {
+    await terminal.printed(new RegExp(`name=${topic},.*\\(y/n\\)`));
+    terminal.tell(answer);
+  }
+  expect([await terminal.ended, terminal.stdout]).toEqual([1, expect.stringContaining('No answer was given')]);
+  const { stdout } = await millrace(['acls', '--list', ...admin]);
+  expect(stdout.match(/(?<=name=)\w+/g)).toEqual(['kept', 'unanswered']);
+});

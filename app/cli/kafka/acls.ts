@@ -1,7 +1,8 @@
-import { createInterface } from 'node:readline/promises';
+import { createInterface } from 'node:readline';
 import type { Router } from '../../../core/client/cluster/router.ts';
 import { check } from '../../../core/client/errors.ts';
 import { groupBy } from '../../../core/client/partitions.ts';
+import { MillraceError } from '../../../core/common/errors.ts';
 import {
   type Acl,
   type AclFilter,
@@ -73,13 +74,16 @@ async function add(router: Router, { pattern, entries }: Change): Promise<void> 
   await writeLines([`Adding ACLs for resource ${patternText(pattern)}: `, ` ${entries.map(entryLine).join('\n')}`, '']);
 }
 
+/** Ctrl-C and Ctrl-D end the command, so that it neither asks on nor seems to have done its work. */
 async function confirm({ pattern, entries }: Change): Promise<boolean> {
   const what = entries.length > 0 ? `remove ACLs:\n${entries.map(entryLine).join('\n')}\nfrom` : 'delete all ACLs for';
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   try {
-    const answer = await terminal.question(
-      `Are you sure you want to ${what} resource filter ${patternText(pattern)}? (y/n) `,
-    );
+    const answer = await new Promise<string>((resolve, reject) => {
+      const message = `No answer was given, so the ACLs of ${pattern.resourceName} stay.`;
+      terminal.once('close', () => reject(new MillraceError('NOT_CONFIRMED', { message })));
+      terminal.question(`Are you sure you want to ${what} resource filter ${patternText(pattern)}? (y/n) `, resolve);
+    });
     return answer.trim().toLowerCase() === 'y';
   } finally {
     terminal.close();

@@ -2,6 +2,7 @@ import { messageOf, present, UsageError } from '../../common/errors.ts';
 import type { Logger } from '../../common/logger.ts';
 import { nearestName } from '../../common/nearest.ts';
 import { ConfigSourceCode } from '../../protocol/messages/configs.ts';
+import { strayLineWarning } from '../../protocol/security/properties.ts';
 import { BROKER_SETTINGS, type BrokerSettingName, PROPERTY_SETTINGS } from './broker-settings.ts';
 import { checkSetting, type Overrides } from './check.ts';
 import { LISTENER_SETTINGS, type ListenerSettingName, PASSWORD_TYPE } from './security-settings.ts';
@@ -36,7 +37,8 @@ function checkProperties(properties: Properties, logger: Logger): Overrides {
     const name = settingOf(property);
     if (!PROPERTY_SETTINGS.has(name)) {
       const nearest = nearestName(name, PROPERTY_SETTINGS.keys());
-      logger.warn(`The broker property ${name} has no effect in Millrace. The nearest that has is ${nearest}.`);
+      const warning = `The broker property ${name} has no effect in Millrace. The nearest that has is ${nearest}.`;
+      logger.warn(strayLineWarning(name) ?? warning);
       continue;
     }
     try {

@@ -1,6 +1,5 @@
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../common/errors.ts';
-import type { Logger } from '../../common/logger.ts';
 import type { Clock } from '../../platform/clock.ts';
 import { writeChunks } from '../../platform/network.ts';
 import { ApiVersions } from '../../protocol/messages/cluster.ts';
@@ -10,6 +9,7 @@ import { encodeFrame, FrameSplitter, readClientId, responseHeaderHasTags } from 
 import { malformedMessage, WireReader } from '../../protocol/wire/wire-reader.ts';
 import { API_VERSIONS_REFUSAL } from '../apis/api-versions.ts';
 import { MAX_PARTITIONS } from '../metadata/topic-rules.ts';
+import type { RefusalLog } from '../security/refusal-log.ts';
 import type { Login } from './login.ts';
 
 /** Produce requests overlap up to these limits, so that they share syncs. Any other request goes alone. */
@@ -23,7 +23,7 @@ const MAX_REQUEST_ELEMENTS: number = 2 * MAX_PARTITIONS;
 export interface ConnectionHost {
   readonly dispatcher: Dispatcher;
   readonly clock: Clock;
-  readonly logger: Logger;
+  readonly closures: RefusalLog;
   readonly maxRequestBytes: number;
   readonly outbox: { unsentBytes: number };
   /** Told whenever the bytes that a connection holds of requests not yet started have changed. */
@@ -84,7 +84,7 @@ export class BrokerConnection {
   /** Drops what has not started. A reason is logged. */
   close(reason?: string): void {
     if (!this.#frames) return;
-    if (reason) this.#host.logger.warn(`Closed a connection from ${this.#peer.host}: ${reason}`);
+    if (reason) this.#host.closures.warn(this.#peer.host, `Closed a connection from ${this.#peer.host}: ${reason}`);
     this.#frames = undefined;
     this.#socket.destroy();
     this.#account();

@@ -1,5 +1,7 @@
 import { hostname } from 'node:os';
 import { UsageError } from '../../common/errors.ts';
+import { silentLogger } from '../../common/logger.ts';
+import { isLoopback } from '../../common/loopback.ts';
 import {
   type PropertyReader,
   SECURITY_PROTOCOLS,
@@ -8,7 +10,7 @@ import {
   usesTls,
 } from '../../protocol/security/options.ts';
 import type { Address } from '../../protocol/transport.ts';
-import type { BrokerConfig } from '../config/broker-config.ts';
+import { BrokerConfig, type Properties } from '../config/broker-config.ts';
 import type { ListenerSettingName } from '../config/security-settings.ts';
 
 interface NamedAddress extends Address {
@@ -61,6 +63,12 @@ export function endpointsOf(config: BrokerConfig): Endpoint[] {
     const reached = { host: WILDCARDS.includes(host) ? hostname() : host, port };
     return { ...listener, protocol, authenticates, advertised: reached };
   });
+}
+
+/** The first listener that other machines can use with no login. */
+export function openEndpointOf(properties: Properties): Endpoint | undefined {
+  const endpoints = endpointsOf(new BrokerConfig(properties, silentLogger));
+  return endpoints.find(({ host, authenticates }) => !authenticates && !isLoopback(host));
 }
 
 export function propertiesOf(config: BrokerConfig, listener: string): PropertyReader {

@@ -4,6 +4,7 @@ import type { Timer } from '../../platform/clock.ts';
 import type { Listener, Network } from '../../platform/network.ts';
 import { type Address, formatAddress } from '../../protocol/transport.ts';
 import type { BrokerDispatcher } from '../dispatcher.ts';
+import { RefusalLog } from '../security/refusal-log.ts';
 import { BrokerConnection, type ConnectionHost } from './connection.ts';
 import { type Endpoint, endpointsOf } from './endpoints.ts';
 import type { Entrance } from './entrance.ts';
@@ -39,7 +40,7 @@ export class BrokerServer {
     this.#host = {
       dispatcher,
       clock,
-      logger,
+      closures: new RefusalLog({ clock, logger }),
       maxRequestBytes,
       outbox,
       onBuffered: (deltaBytes): void => this.#onBuffered(deltaBytes),

@@ -34,7 +34,7 @@ export async function remoteSettingsOf(
   if (!ssl && /SSL:\/\//i.test(String(bootstrap))) {
     throw invalidOption('bootstrap names a listener with TLS, but ssl is not set.', 'Set ssl, or security.protocol.');
   }
-  if (!ssl && !sasl) return { ...settings, transport: tcpTransport(network, addresses) };
+  if (!ssl && !sasl) return { ...settings, transport: tcpTransport(network, addresses, settings.logger) };
   const { secureTransport } = await import('../../protocol/security/secure-transport.ts');
   return { ...settings, transport: secureTransport(network, addresses, { ...settings, ssl, sasl }) };
 }

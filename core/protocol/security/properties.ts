@@ -10,6 +10,12 @@ export function invalidProperty(message: string, hint?: string): UsageError {
   return new UsageError('INVALID_CONFIG', { message, hint });
 }
 
+/** Where a line has lost its backslash, the next piece of a key or a password is read as a name, and must not be shown. */
+export function strayLineWarning(name: string): string | undefined {
+  if (/^[a-z_-]+$|^[\w-]+\.[\w.-]+$/.test(name)) return undefined;
+  return 'A line of the properties names no property. Each line of a long value but its last must end in a backslash.';
+}
+
 /** A value that is continued over several lines of a properties file has lost its line breaks. */
 function pemBlocks(text: string, label: RegExp): string[] {
   return Array.from(text.matchAll(/-----BEGIN ([A-Z\d ]+)-----(.*?)-----END \1-----/gs))

@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect, createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
 import { UsageError } from '../../common/errors.ts';
+import type { Logger } from '../../common/logger.ts';
 import type { Clock } from '../../platform/clock.ts';
 import type { Network } from '../../platform/network.ts';
 import type { Random } from '../../platform/random.ts';
@@ -41,13 +42,19 @@ function encrypting(
   };
 }
 
+interface SecureSettings extends SecurityOptions {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly logger?: Logger;
+}
+
 /** TCP with TLS, a login, both or neither. */
 export function secureTransport(
   network: Network,
   bootstrap: readonly Address[],
-  { ssl, sasl, clock, random }: SecurityOptions & { readonly clock: Clock; readonly random: Random },
+  { ssl, sasl, clock, random, logger }: SecureSettings,
 ): Transport {
-  const transport = tcpTransport(ssl ? encrypting(network, ssl === true ? {} : ssl) : network, bootstrap);
+  const transport = tcpTransport(ssl ? encrypting(network, ssl === true ? {} : ssl) : network, bootstrap, logger);
   if (!sasl) return transport;
   return {
     bootstrap,

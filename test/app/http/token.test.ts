@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { type ListenerFlags, refuseOpenPorts } from '../../../app/cli/listeners.ts';
 import { startHttpServer } from '../../../app/http/server.ts';
+import { peerAuthorization } from '../../../app/http/token.ts';
 import { withHttpToken } from '../../../core/common/http-token.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
 import { useCertificates } from '../../support/certificates.ts';
@@ -100,6 +101,27 @@ test('the token is taken as a bearer or as a basic password, and only the health
   expect([await call('GET', '/health'), await call('GET', '/health/ready')]).toEqual([200, 503]);
   isReady = true;
   expect(await call('GET', '/health/ready')).toBe(200);
+});
+
+test('what one instance shows another opens one route of one server, and a wrong token is logged', async () => {
+  const warnings: string[] = [];
+  const logger = { ...silentLogger, warn: (line: string) => void warnings.push(line) };
+  const server = await startHttpServer({ ...local, token: TOKEN, logger });
+  onTestFinished(() => server.close());
+  const call = http2Caller(server.url);
+  const signed = (base: string, token = TOKEN) => ({ authorization: peerAuthorization(token, new URL('/page', base)) });
+  expect([await call('POST', '/page', signed(server.url)), await call('POST', '/page')]).toEqual([404, 401]);
+  expect(warnings).toEqual([]);
+  const elsewhere = signed('http://localhost:1');
+  expect([
+    await call('GET', '/page', signed(server.url)),
+    await call('POST', '/sql', signed(server.url)),
+    await call('POST', '/sql/../page', signed(server.url)),
+    await call('POST', '/page', signed(server.url, 'guess')),
+    await call('POST', '/page', { ...elsewhere, ':authority': 'localhost:1' }),
+    await call('POST', '//localhost:1/page', elsewhere),
+  ]).toEqual(Array(6).fill(401));
+  expect(warnings).toEqual(['Refused an HTTP request from 127.0.0.1: its token is wrong.']);
 });
 
 test('with TLS the port speaks both versions, and our own commands reach it', async () => {

@@ -3,6 +3,7 @@ import { BrokerConfig, type Properties } from '../../../core/broker/config/broke
 import { FileMetadata } from '../../../core/broker/metadata/file-metadata.ts';
 import { Access, type OperationName } from '../../../core/broker/security/access.ts';
 import { keyOf } from '../../../core/broker/security/acls.ts';
+import { RefusalLog } from '../../../core/broker/security/refusal-log.ts';
 import { openSecurity } from '../../../core/broker/security/security.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
 import { systemDisk } from '../../../core/platform/disk.ts';
@@ -20,6 +21,7 @@ import { Metadata } from '../../../core/protocol/messages/cluster.ts';
 import { OffsetCommit, OffsetFetch } from '../../../core/protocol/messages/offsets.ts';
 import { Fetch, Produce } from '../../../core/protocol/messages/records.ts';
 import { CreateTopics, DeleteTopics } from '../../../core/protocol/messages/topics.ts';
+import { ManualClock } from '../../support/manual-clock.ts';
 import { temporaryFolder } from '../../support/temporary.ts';
 import { batchOf } from '../broker/records.ts';
 import { ACLS, acl, as, startSecured } from './fixture.ts';
@@ -33,7 +35,11 @@ async function authorizerOn(metadata: FileMetadata, properties: Properties = {})
   const config = new BrokerConfig({ ...ACLS, ...properties }, silentLogger);
   const authorizer = (await openSecurity({ config, metadata, logger: silentLogger })).authorizer!;
   const accessOf = (principal = 'User:ann', host = '/::ffff:10.0.0.1') =>
-    new Access(authorizer, { host, identity: { principal }, advertised: { host: '', port: 0 } });
+    new Access(
+      authorizer,
+      { host, identity: { principal }, advertised: { host: '', port: 0 } },
+      new RefusalLog({ clock: new ManualClock(), logger: silentLogger }),
+    );
   return { authorizer, accessOf };
 }
 

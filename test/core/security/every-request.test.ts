@@ -4,7 +4,7 @@ import { HANDLERS } from '../../../core/broker/apis/handlers.ts';
 import { RULES } from '../../../core/broker/security/rules/rules.ts';
 import { ErrorCode } from '../../../core/protocol/error-codes.ts';
 import { Permission } from '../../../core/protocol/messages/acls.ts';
-import { ApiVersions } from '../../../core/protocol/messages/cluster.ts';
+import { ApiVersions, Metadata } from '../../../core/protocol/messages/cluster.ts';
 import { JoinGroup, ListGroups } from '../../../core/protocol/messages/groups.ts';
 import { OffsetCommit } from '../../../core/protocol/messages/offsets.ts';
 import { SaslHandshake } from '../../../core/protocol/messages/sasl.ts';
@@ -112,6 +112,39 @@ test('a user with no rights is refused every request, in every version, and is l
     [1, 1],
     [0, 0],
   ]);
+});
+
+test('a name that is not allowed is refused beside one that is, however often it is repeated', async () => {
+  const { connect, grant, trusted } = await startWithData();
+  await trusted(CreateTopics, {
+    topics: [{ name: 'hidden', partitionCount: 1, replicationFactor: 1 }],
+    timeoutMs: 5000,
+  });
+  await grant('All topic x', 'All group x', 'All transactionalId x');
+  const send = connect(as('ann'));
+  const hide = (item: unknown) =>
+    typeof item === 'object'
+      ? Object.fromEntries(Object.entries(item!).map(([name, value]) => [name, value === 'x' ? 'hidden' : value]))
+      : 'hidden';
+  const answersTo = (value: unknown): unknown[] => {
+    if (typeof value !== 'object' || value === null || Buffer.isBuffer(value)) return [];
+    return Object.values(value).includes('hidden') ? [value] : Object.values(value).flatMap(answersTo);
+  };
+  const judged = new Set<string>();
+  for (const [api, version] of CALLS.filter(([{ name }]) => !NEED_NO_RIGHT.includes(name))) {
+    const lists = Object.entries(requestOf(api)).flatMap(([name, value]) =>
+      Array.isArray(value) ? [[name, [hide(value[0]), value[0], hide(value[0]), value[0]]]] : [],
+    );
+    const response = await send(api, requestOf(api, { ...Object.fromEntries(lists), replicaId: -1 }), version);
+    // The lists of these hold filters or members, which need no right.
+    for (const answer of [...LISTINGS, 'LeaveGroup'].includes(api.name) ? [] : answersTo(response)) {
+      expect(isDenied(answer), `${api.name} ${version}`).toBe(true);
+      judged.add(api.name);
+    }
+  }
+  const samples = ['Produce', 'Fetch', 'Metadata', 'DeleteTopics', 'OffsetFetch', 'DeleteGroups', 'AlterConfigs'];
+  expect([...judged]).toEqual(expect.arrayContaining(samples));
+  expect((await trusted(Metadata, { topics: null })).topics.map(({ name }) => name)).toContain('hidden');
 });
 
 test('every right allows every request, until a denial is added', async () => {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect as connectTcp } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { BrokerConfig } from '../../../core/broker/config/broker-config.ts';
+import { BROKER_SETTINGS } from '../../../core/broker/config/broker-settings.ts';
 import { LOGIN_TIMEOUT_MS } from '../../../core/broker/network/login.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
 import { openLogClient } from '../../../core/open-log.ts';
@@ -84,7 +85,7 @@ test('the client says which mechanisms there are, and when no login is asked for
     hint: 'Use one of SCRAM-SHA-512.',
   });
   await expect((await client(as('ann'), addresses[1])).admin.listTopics()).rejects.toThrow('asks for no SASL login');
-  await expect((await client({ retryTimeoutMs: 1 })).admin.listTopics()).rejects.toThrow('asks for TLS or a login');
+  await expect((await client({ retryTimeoutMs: 1 })).admin.listTopics()).rejects.toThrow('asks for a login');
 });
 
 test('stored users are added, described, kept through a restart and removed', async () => {
@@ -274,7 +275,11 @@ test("a listener's own users cannot log in on another, and no password is ever d
     listeners: 'INSIDE://127.0.0.1:0,OUTSIDE://127.0.0.1:0',
     'listener.security.protocol.map': 'INSIDE:SASL_PLAINTEXT,OUTSIDE:SASL_PLAINTEXT',
     'listener.name.inside.plain.sasl.jaas.config': 'PlainLoginModule required user_peer="peer-secret";',
-    'ssl.key.password': 'key-secret',
+    ...Object.fromEntries(
+      [...BROKER_SETTINGS.keys()]
+        .filter((name) => /(password|\.key|\.chain|\.certificates)$/.test(name))
+        .map((name) => [name, 'a-secret']),
+    ),
   };
   const { client, addresses, trusted } = await startSecured(properties);
   expect(await (await client(as('peer', 'PLAIN'))).admin.listTopics()).toEqual([]);
@@ -283,6 +288,7 @@ test("a listener's own users cannot log in on another, and no password is ever d
     resources: [{ resourceType: ResourceType.broker, resourceName: '1' }],
     includeSynonyms: true,
   });
+  expect(properties).toMatchObject({ 'etcd.password': 'a-secret', 'ssl.keystore.password': 'a-secret' });
   expect(JSON.stringify(described)).toContain('sasl.jaas.config');
   expect(JSON.stringify(described)).not.toContain('-secret');
   expect(() => new BrokerConfig({ 'authorizer.class.name': 'com.example.Mine' }, silentLogger)).toThrow(

@@ -21,7 +21,9 @@ function mayRead(access: Access, { groupId }: { readonly groupId: string }): boo
 
 /** A hidden topic is refused if it was asked for, and left out of an answer for all topics. */
 function visibleOffsets(access: Access, asked: AskedOffsets | undefined, offsets: Offsets = []): Offsets {
-  const [visible, hidden] = split(offsets, ({ name }) => access.may('Describe', 'topic', name));
+  const [visible, hidden] = split(offsets, ({ name }) =>
+    access[asked?.topics ? 'may' : 'has']('Describe', 'topic', name),
+  );
   return asked?.topics ? [...visible, ...refuseTopics(hidden, TOPIC_DENIED)] : visible;
 }
 
@@ -44,8 +46,8 @@ export const GROUP_RULES: readonly Rule[] = [
 
   rule(ListGroups, async (request, { access, handle }) => {
     const response = await handle(request);
-    if (access.mayOnCluster('Describe')) return response;
-    return { ...response, groups: response.groups.filter(({ groupId }) => access.may('Describe', 'group', groupId)) };
+    if (access.hasOnCluster('Describe')) return response;
+    return { ...response, groups: response.groups.filter(({ groupId }) => access.has('Describe', 'group', groupId)) };
   }),
 
   rule(DeleteGroups, async (request, { access, handle }) => {

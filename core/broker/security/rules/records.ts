@@ -29,13 +29,13 @@ export const RECORD_RULES: readonly Rule[] = [
   }),
 
   rule(ListOffsets, (request, context) =>
-    context.access.mayOnCluster('ClusterAction')
+    context.access.hasOnCluster('ClusterAction')
       ? context.handle(request)
       : forAllowedTopics('Describe', request, context),
   ),
 
   rule(OffsetForLeaderEpoch, (request, context) =>
-    context.access.mayOnCluster('ClusterAction')
+    context.access.hasOnCluster('ClusterAction')
       ? context.handle(request)
       : forAllowedTopics('Describe', request, context),
   ),

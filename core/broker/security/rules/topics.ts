@@ -25,8 +25,8 @@ interface Resource {
   readonly resourceName: string;
 }
 
-function mayCreate(access: Access, name: string): boolean {
-  return access.mayOnCluster('Create') || access.may('Create', 'topic', name);
+function mayCreate(access: Access, name: string, ask: 'may' | 'has' = 'may'): boolean {
+  return access.hasOnCluster('Create') || access[ask]('Create', 'topic', name);
 }
 
 /**
@@ -56,7 +56,10 @@ async function describeAsked(request: RequestOf<typeof Metadata>, context: Metad
   const [visible, refused] = await judgeTopics('Describe', asked, context);
   const creates = request.allowAutoCreation && broker.config.flag('auto.create.topics.enable');
   // The two kinds are asked for apart, so that a topic that is deleted meanwhile cannot be made again without the right.
-  const [creatable, others] = split(visible, ({ name }) => creates && !!name && mayCreate(access, name));
+  const [creatable, others] = split(
+    visible,
+    ({ name }) => creates && !!name && mayCreate(access, name, broker.topics.get(name) ? 'has' : 'may'),
+  );
   const created = creatable.length > 0 ? (await handle({ ...request, topics: creatable })).topics : [];
   const response = await handle({ ...request, topics: others, allowAutoCreation: false });
   // In version 0, asking for none gives all.
@@ -69,7 +72,7 @@ async function describeAsked(request: RequestOf<typeof Metadata>, context: Metad
 
 async function describeAll(request: RequestOf<typeof Metadata>, context: MetadataContext): Promise<MetadataAnswer> {
   const response = await context.handle(request);
-  const topics = response.topics.filter(({ name }) => context.access.may('Describe', 'topic', name ?? ''));
+  const topics = response.topics.filter(({ name }) => context.access.has('Describe', 'topic', name ?? ''));
   return { ...response, topics };
 }
 
@@ -111,7 +114,7 @@ export const TOPIC_RULES: readonly Rule[] = [
     const [topics, denied] = split(request.topics, ({ name }) => mayCreate(access, name));
     const response = await handle({ ...request, topics });
     const made = response.topics.map((topic) =>
-      access.may('DescribeConfigs', 'topic', topic.name) ? topic : { ...topic, configs: [] },
+      access.has('DescribeConfigs', 'topic', topic.name) ? topic : { ...topic, configs: [] },
     );
     return { ...response, topics: [...made, ...denied.map(({ name }) => ({ name, ...TOPIC_DENIED }))] };
   }),

@@ -36,7 +36,7 @@ export const TRANSACTION_RULES: readonly Rule[] = [
     InitProducerId,
     (access, { transactionalId }) =>
       transactionalId === null
-        ? access.mayOnCluster('IdempotentWrite') || access.mayWriteSomeTopic()
+        ? access.writesSomeTopic() || access.mayOnCluster('IdempotentWrite')
         : mayWrite(access, { transactionalId }),
     ({ transactionalId }) => (transactionalId === null ? CLUSTER_DENIED : TRANSACTION_DENIED),
   ),
@@ -69,7 +69,7 @@ export const TRANSACTION_RULES: readonly Rule[] = [
   // Alter is for the tool that aborts a hanging transaction.
   onlyIf(
     WriteTxnMarkers,
-    (access) => access.mayOnCluster('ClusterAction') || access.mayOnCluster('Alter'),
+    (access) => access.hasOnCluster('Alter') || access.mayOnCluster('ClusterAction'),
     ({ markers }) => ({
       markers: markers.map(({ producerId, topics }) => ({ producerId, topics: refuseTopics(topics, CLUSTER_DENIED) })),
     }),
@@ -84,7 +84,7 @@ export const TRANSACTION_RULES: readonly Rule[] = [
     const response = await handle({ ...request, transactionalIds });
     const described = response.transactions.map((transaction) => ({
       ...transaction,
-      topics: transaction.topics?.filter(({ name }) => access.may('Describe', 'topic', name)),
+      topics: transaction.topics?.filter(({ name }) => access.has('Describe', 'topic', name)),
     }));
     const refusals = denied.map((transactionalId) => ({ transactionalId, ...TRANSACTION_DENIED }));
     return { ...response, transactions: [...described, ...refusals] };
@@ -93,7 +93,7 @@ export const TRANSACTION_RULES: readonly Rule[] = [
   rule(ListTransactions, async (request, { access, handle }) => {
     const response = await handle(request);
     const transactions = response.transactions.filter(({ transactionalId }) =>
-      access.may('Describe', 'transactionalId', transactionalId),
+      access.has('Describe', 'transactionalId', transactionalId),
     );
     return { ...response, transactions };
   }),
