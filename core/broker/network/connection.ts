@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
-import { messageOf } from '../../common/errors.ts';
+import { MillraceError, messageOf } from '../../common/errors.ts';
+import type { Logger } from '../../common/logger.ts';
 import type { Clock } from '../../platform/clock.ts';
 import { writeChunks } from '../../platform/network.ts';
 import { ApiVersions } from '../../protocol/messages/cluster.ts';
@@ -23,6 +24,7 @@ const MAX_REQUEST_ELEMENTS: number = 2 * MAX_PARTITIONS;
 export interface ConnectionHost {
   readonly dispatcher: Dispatcher;
   readonly clock: Clock;
+  readonly logger: Logger;
   readonly closures: RefusalLog;
   readonly maxRequestBytes: number;
   readonly outbox: { unsentBytes: number };
@@ -91,6 +93,14 @@ export class BrokerConnection {
     this.#host.onClosed(this);
   }
 
+  #fail(error: unknown): void {
+    const isRefusal = error instanceof MillraceError;
+    // Any other is the broker's own fault, so no number of refusals may crowd it out.
+    if (!isRefusal && this.#frames)
+      this.#host.logger.warn(`Closed a connection from ${this.#peer.host}: ${messageOf(error)}`);
+    this.close(isRefusal ? error.message : undefined);
+  }
+
   #account(): void {
     // Only in these states is an event sure to follow once the bytes have left.
     const { destroyed, writableNeedDrain, writableEnded, writableLength } = this.#socket;
@@ -122,7 +132,7 @@ export class BrokerConnection {
         else this.#start(frame);
       }
     } catch (error) {
-      this.close(messageOf(error));
+      this.#fail(error);
     }
     this.#account();
     const canStart = this.#canStart();
@@ -183,7 +193,7 @@ export class BrokerConnection {
     this.#overlappingBytes += exchange.sizeBytes;
     reply.then(
       (chunks) => this.#finish(exchange, chunks),
-      (error: unknown) => this.close(messageOf(error)),
+      (error: unknown) => this.#fail(error),
     );
   }
 

@@ -40,6 +40,7 @@ export class BrokerServer {
     this.#host = {
       dispatcher,
       clock,
+      logger,
       closures: new RefusalLog({ clock, logger }),
       maxRequestBytes,
       outbox,

@@ -40,7 +40,8 @@ export class Access implements Caller {
     if (this.has(operation, kind, name)) return true;
     // The name is the peer's text, and must not be able to forge a line.
     const what = kind === 'cluster' ? kind : `${kind} ${JSON.stringify(name.slice(0, MAX_LOGGED_CHARACTERS))}`;
-    this.#denials.warn(this.principal, `Denied ${operation} on the ${what} to ${this.principal} at ${this.host}.`);
+    const message = `Denied ${operation} on the ${what} to ${this.principal} at ${this.host}.`;
+    this.#denials.warn(this.principal, message, { once: true });
     return false;
   }
 

@@ -121,7 +121,7 @@ test('what one instance shows another opens one route of one server, and a wrong
     await call('POST', '/page', { ...elsewhere, ':authority': 'localhost:1' }),
     await call('POST', '//localhost:1/page', elsewhere),
   ]).toEqual(Array(6).fill(401));
-  expect(warnings).toEqual(['Refused an HTTP request from 127.0.0.1: its token is wrong.']);
+  expect(warnings).toEqual(Array(6).fill('Refused an HTTP request from 127.0.0.1: its token is wrong.'));
 });
 
 test('with TLS the port speaks both versions, and our own commands reach it', async () => {

@@ -49,19 +49,23 @@ test('refusals are bounded for each peer and for all, for a minute', () => {
   expect(lines.slice(200)).toEqual(['Line 0.']);
 });
 
+test('a stranger cannot fill the log', async () => {
+  const { connect, warnings } = await startSecured(SASL, { clock: new ManualClock() });
+  for (let round = 0; round < 25; round++) await expect(connect()(Metadata, { topics: [] })).rejects.toThrow('ended');
+  expect(warnings).toEqual(Array(20).fill(expect.stringContaining('before its login')));
+});
+
 test.each([
   ['asks for a login', SASL, {}],
   ['asks for TLS', { listeners: 'SSL://127.0.0.1:0', 'ssl.keystore.location': server.pemFile }, {}],
   ['has no TLS', { listeners: 'PLAINTEXT://127.0.0.1:0' }, { ssl: { ca: authority.cert } }],
 ])('a client is told, while it still tries, that the broker %s', async (words, properties, options) => {
   const { lines, logger } = collecting();
-  const { client, warnings } = await startSecured(properties);
+  const { client } = await startSecured(properties);
   const log = await client({ ...options, logger, retryTimeoutMs: 600_000 });
   log.admin.listTopics().catch(() => {});
   const told = () => lines.filter((line) => line.includes('each connection'));
   await expect.poll(told, { timeout: 30_000 }).toEqual([expect.stringContaining(`Probably it ${words}`)]);
-  // The broker does not log each attempt.
-  expect(warnings.length).toBeLessThan(3);
 });
 
 test('a key whose lines lack their backslashes is not logged as the names of properties', () => {
