@@ -32,6 +32,8 @@ export class Controller {
   readonly #stopWatching: () => void;
   #timer: Timer | undefined;
   #isRebalanceDue: boolean = false;
+  /** The last line that it logged of the cluster. */
+  #report: string = '';
 
   constructor(parts: ControllerParts) {
     this.#parts = parts;
@@ -65,9 +67,20 @@ export class Controller {
     const step = (state: steps.PartitionState, topic: Topic, index: number): steps.PartitionState =>
       this.#settle(this.#spread(state, topic, index, brokers), topic, rebalances);
     await changes.apply(placesOf(topics.all()), step, guard);
+    this.#tell();
     const orphans = mirror.entriesUnder(PARTITION_PREFIX).filter(({ key }) => !topics.withId(topicIdIn(key)));
     const removals = orphans.slice(0, MAX_CHANGES).map(({ key }) => ({ ...mirror.unchanged(key), value: undefined }));
     if (removals.length > 0) await mirror.compareAndSwap(removals, [guard]);
+  }
+
+  #tell(): void {
+    const { session, topics, logger } = this.#parts;
+    const states = topics.all().flatMap(({ partitions }) => partitions);
+    const offline = states.filter(({ leader }) => leader === steps.NO_LEADER).length;
+    const brokers = session.ready().map(({ nodeId }) => nodeId);
+    const report = `This broker controls a cluster of the brokers ${brokers.join(', ')}.${offline > 0 ? ` Partitions with no leader: ${offline}.` : ''}`;
+    if (report !== this.#report) logger[offline > 0 ? 'warn' : 'info'](report);
+    this.#report = report;
   }
 
   #settle(state: steps.PartitionState, { name, config }: Topic, rebalances: boolean): steps.PartitionState {

@@ -62,7 +62,7 @@ export class Topics extends TopicView {
     await topics.follow(metadata);
     const [lost] = mirror ? [] : topics.all().flatMap((topic) => missingLogs(store, topic, config.nodeId));
     if (lost) throw mismatch(`The data folder has lost partition ${lost.index} of the topic ${lost.topic}.`);
-    refuseStrays(store, topics, await metadata.list(DELETED_PREFIX));
+    refuseStrays(store, topics, await metadata.list(DELETED_PREFIX), mirror !== undefined);
     return topics;
   }
 
@@ -179,7 +179,7 @@ export class Topics extends TopicView {
     const { store, metadata, mirror, config } = this.#parts;
     if (!this.#isUntidy && !mirror) return;
     const marks = await metadata.list(DELETED_PREFIX);
-    const unwanted = unwantedLogs(store, this, config.nodeId);
+    const unwanted = unwantedLogs(store, this, marks, config.nodeId);
     // This goes first, since on a full disk it makes room for the rest.
     if (unwanted.length > 0) await store.deletePartitions(unwanted);
     if (mirror) await this.#makeMissing();

@@ -73,17 +73,18 @@ export class InSyncSet {
     this.#propose([...this.state.inSync, nodeId]);
   }
 
-  /** Asks for followers that have fallen behind to leave the set, or for one of them to lead if the fault is here. */
-  dropLaggards(): void {
+  /** Asks for followers that have fallen behind to leave the set, or for one of them to lead if the fault is here. Gives them. */
+  dropLaggards(): number[] {
     const { inSync, leader, eligible } = this.state;
     const sinceMs = this.#host.clock.monotonicMs() - this.#host.maxLagMs;
     const staying = inSync.filter((nodeId) => nodeId === leader || this.progressOf(nodeId).caughtUpAtMs >= sinceMs);
     // After min.insync.replicas was lowered, the set is large enough as it is.
     const isFreed = eligible.length > 0 && withInSync(this.state, inSync, this.minInSync).eligible.length === 0;
-    if (this.proposed || (staying.length === inSync.length && !isFreed)) return;
+    if (this.proposed || (staying.length === inSync.length && !isFreed)) return [];
     const heirs = this.#isCutOff() ? without(inSync, staying).filter((nodeId) => this.#isReady(nodeId)) : [];
     const [heir] = heirs;
     this.#propose(heir === undefined ? staying : heirs, heir);
+    return without(inSync, staying);
   }
 
   /** No follower gets through, though enough are running to commit without this broker. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../../client/partitions.ts';
 import type { Logger } from '../../common/logger.ts';
 import type { Clock, Timer } from '../../platform/clock.ts';
 import { Chore } from '../cluster/chore.ts';
@@ -103,21 +104,31 @@ export class Replication implements ReplicationHost {
   }
 
   #check(): void {
-    const { replicas, clock } = this.#parts;
+    const { clock } = this.#parts;
     const intervalMs = this.maxLagMs / CHECKS_PER_LAG_TIME;
     const dueMs = clock.monotonicMs() + intervalMs;
     this.#timer = clock.setTimer(intervalMs, () => {
       // After this process has stood still, the followers' fetches are waiting to be read.
       const hasStalled = clock.monotonicMs() - dueMs > intervalMs;
-      for (const { log, leadership } of hasStalled ? [] : replicas.all()) {
-        if (!log.failure) leadership?.inSync?.dropLaggards();
-        else {
-          this.onProposal();
-          this.onUnsettled();
-        }
-      }
+      if (!hasStalled) this.#review();
       this.#check();
     });
+  }
+
+  #review(): void {
+    const { replicas, logger } = this.#parts;
+    if (replicas.all().some(({ log }) => log.failure)) {
+      this.onProposal();
+      this.onUnsettled();
+    }
+    const laggards = replicas
+      .leaderships()
+      .flatMap(({ log, inSync }) => (log.failure ? [] : (inSync?.dropLaggards() ?? [])));
+    for (const [nodeId, { length }] of groupBy(laggards, (each) => each)) {
+      logger.warn(
+        `Broker ${nodeId} has been behind for ${this.maxLagMs} ms. Partitions in which it is out of sync: ${length}.`,
+      );
+    }
   }
 
   #propose(): Promise<void> {

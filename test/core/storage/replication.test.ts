@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { writeInt64 } from '../../../core/protocol/int64.ts';
+import { BatchField } from '../../../core/protocol/record-batch.ts';
 import { batchOf, consume, Fixture, failsWith, LARGE_VALUE, storedBatches } from './fixture.ts';
 
 function at(baseOffset: number, batch: Buffer): Buffer {
@@ -34,6 +35,45 @@ describe('a follower', () => {
     await fixture.log.truncateTo(5);
     await fixture.write(['b']);
     expect(consume(fixture.log)).toEqual(['5:b']);
+  });
+
+  test('that led without writing goes on with the epoch before, from where that began', async () => {
+    const [leader, follower] = [await Fixture.start(), await Fixture.start()];
+    await leader.write(['a']);
+    leader.log.beginLeaderEpoch(2);
+    await leader.write(['b']);
+    await leader.write(['c']);
+    for (const [batch, { baseOffset }] of storedBatches(leader.log)) {
+      if (baseOffset === 2) follower.log.beginLeaderEpoch(3);
+      expect(follower.log.lastBatchEpoch).toBe([-1, 0, 2][baseOffset]);
+      follower.log.appendReplicated(batch);
+    }
+    expect(follower.log.endOfEpoch(0)).toEqual({ leaderEpoch: 0, endOffset: 1 });
+  });
+
+  test('takes an epoch that it meets after a gap to begin where the gap does', async () => {
+    const fixture = await Fixture.start();
+    await fixture.write(['a']);
+    const batch = at(10, batchOf(['b']));
+    batch.writeInt32BE(4, BatchField.leaderEpoch);
+    fixture.log.appendReplicated(batch);
+    await fixture.log.whenSynced(11);
+    await fixture.losePower();
+    expect(fixture.log.endOfEpoch(0)).toEqual({ leaderEpoch: 0, endOffset: 1 });
+  });
+
+  test('starts again beyond its end with no producers, durably', async () => {
+    const fixture = await Fixture.start();
+    await fixture.write(['a'], { producerId: 1, transactional: true });
+    await fixture.log.restartAt(20);
+    await fixture.losePower();
+    expect(fixture.log).toMatchObject({
+      logStartOffset: 20,
+      lastStableOffset: 20,
+      logEndOffset: 20,
+      lastBatchEpoch: -1,
+    });
+    expect(fixture.log.producers()).toEqual([]);
   });
 
   test('refuses a damaged batch, and one that it already has', async () => {
