@@ -103,6 +103,29 @@ describe('run --watch', () => {
     await expect.poll(() => outputOf(cwd).at(-1), WAIT).toBe('{"id":1,"n":2}');
   });
 
+  test('reloads with threads, and a signal in the midst of a reload ends it cleanly', async () => {
+    const edition = (least: number) => pipelineOf(large(least), 'threads: 2');
+    const cwd = temporaryFolder({ 'p.yaml': edition(10), 'in.jsonl': order(1, 10) });
+    const running = startMillrace(['run', 'p.yaml', '--watch', ...PORTS], { cwd });
+    await expect.poll(() => outputOf(cwd), WAIT).toHaveLength(1);
+    writeFileSync(join(cwd, 'p.yaml'), edition(50));
+    await running.printed(/Reloading[\s\S]*Running shop/);
+    appendFileSync(join(cwd, 'in.jsonl'), order(2, 10) + order(3, 50));
+    await expect.poll(() => outputOf(cwd), WAIT).toEqual(['{"id":1}', '{"id":3}']);
+    writeFileSync(join(cwd, 'p.yaml'), edition(60));
+    await running.printed(/Reloading[\s\S]*Reloading/);
+    running.child.kill();
+    expect((await running.ended).status).toBe(0);
+  }, 120_000);
+
+  test('ends, with its threads, when the first version cannot start', async () => {
+    const text = pipelineOf(large(1), 'threads: 2').replace('out.jsonl', 'in.jsonl/out.jsonl');
+    const cwd = temporaryFolder({ 'p.yaml': text, 'in.jsonl': order(1, 10) });
+    const { status, stderr } = await millrace(['run', 'p.yaml', '--watch', ...PORTS], { cwd });
+    expect(stderr).toContain('(sink report)');
+    expect(status).toBeGreaterThan(0);
+  });
+
   test('reloads a file that a job imports, and starts a failed pipeline again at the next edit', async () => {
     const cwd = temporaryFolder({
       'p.yaml': `sources: { lines: { type: file, path: in.txt, format: lines } }

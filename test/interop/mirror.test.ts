@@ -45,14 +45,15 @@ const endOf = async (log: Log) =>
 test('with the mirror and both brokers killed under load, records and groups arrive exactly', {
   timeout: 600_000,
 }, async () => {
-  const [from, to] = [await withLog(await startMillraceBroker()), await withLog(await startMillraceBroker())];
+  const [from, to] = await Promise.all([startMillraceBroker().then(withLog), startMillraceBroker().then(withLog)]);
   await from.log.admin.createTopics([{ topic: 'orders', partitions: 3 }]);
   await to.log.admin.createTopics([{ topic: 'orders', partitions: 1 }]);
   const args = mirrorCommand(from, to, { interval: '200ms' });
   let seed = 0;
   for (let round = 0; round < 8; round++) {
-    const before = await endOf(to.log);
     const run = startMillrace([...args, '--http-port', '0']);
+    await run.printed(/Running move/);
+    const before = await endOf(to.log);
     let isWriting = true;
     const writing = (async () => {
       while (isWriting) await writeTransactions(from.log, 'orders', 3, 3, ++seed);
@@ -76,7 +77,7 @@ test('with the mirror and both brokers killed under load, records and groups arr
 });
 
 test('topics and groups move to Apache Kafka and back', { timeout: 600_000 }, async () => {
-  const [own, kafka] = [await withLog(await startMillraceBroker()), await withLog(await startKafka())];
+  const [own, kafka] = await Promise.all([startMillraceBroker().then(withLog), startKafka().then(withLog)]);
   const config = { 'cleanup.policy': 'compact', 'min.compaction.lag.ms': 86_400_000 };
   await own.log.admin.createTopics([
     { topic: 'orders', partitions: 3 },
