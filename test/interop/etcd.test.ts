@@ -4,8 +4,9 @@ import { expect, onTestFinished, test } from 'vitest';
 import { openBroker } from '../../core/broker/broker.ts';
 import { EtcdStore } from '../../core/broker/cluster/etcd-store.ts';
 import { BrokerConfig, type Properties } from '../../core/broker/config/broker-config.ts';
+import { createClient } from '../../core/client/client.ts';
+import { clientSettingsOf } from '../../core/client/cluster/connect.ts';
 import { silentLogger } from '../../core/common/logger.ts';
-import { openLogClient } from '../../core/open-log.ts';
 import { systemClock } from '../../core/platform/clock.ts';
 import { useCertificates } from '../support/certificates.ts';
 import { freePort } from '../support/postgres.ts';
@@ -39,7 +40,7 @@ async function startMember(properties: Properties) {
   const broker = await openBroker({ data: temporaryFolder(), properties: own });
   onTestFinished(() => broker.close());
   await broker.listen();
-  const log = await openLogClient({ transport: broker.transport });
+  const log = createClient({ ...clientSettingsOf({}), transport: broker.transport });
   onTestFinished(() => log.close());
   return { broker, log };
 }
@@ -77,6 +78,17 @@ test('a broker reaches etcd with TLS, a client certificate and a password, and s
   };
   const { broker, log } = await startMember(properties);
   await log.admin.createTopics([{ topic: 'orders' }]);
+  const keys = [
+    'etcdctl',
+    ...access,
+    '--user',
+    'millrace:s3cret',
+    'get',
+    '--prefix',
+    '--keys-only',
+    '/millrace/',
+  ] as const;
+  expect(await new Program(keys).finish()).toContain('/millrace/topics/orders');
   expect(broker.statistics().isController).toBe(true);
 
   const refusal = (changes: Properties) =>
