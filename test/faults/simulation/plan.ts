@@ -2,12 +2,12 @@ import { CLUSTER_WORK, type Counted, FAULTS, PIPELINE_WORK, WORK } from './count
 
 /** Each scenario's share of the seeds, and what a run of it must have counted. */
 export const SCENARIOS = {
-  broker: { share: 14, counts: [...WORK, ...FAULTS] },
+  broker: { share: 38, counts: [...WORK, ...FAULTS] },
   embedded: { share: 2, counts: [...PIPELINE_WORK, 'power loss'] },
   pipeline: { share: 2, counts: [...PIPELINE_WORK, 'power loss', 'client killed', 'zombie'] },
-  instances: { share: 1, counts: [...PIPELINE_WORK, 'client killed', 'zombie', 'fault during rebalance'] },
+  instances: { share: 2, counts: [...PIPELINE_WORK, 'client killed', 'zombie', 'fault during rebalance'] },
   replica: { share: 1, counts: ['pipeline commits', 'source transactions split'] },
-  cluster: { share: 2, counts: ['transactions committed', ...CLUSTER_WORK] },
+  cluster: { share: 4, counts: ['transactions committed', ...CLUSTER_WORK] },
   everything: { share: 1, counts: ['pipeline commits', 'leader changes'] },
 } as const satisfies Record<string, { share: number; counts: readonly Counted[] }>;
 

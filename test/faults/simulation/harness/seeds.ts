@@ -5,8 +5,8 @@ import { playAll } from './pool.ts';
 
 const SHOWN_FAILURES = 3;
 const MOST_FAILED_SEEDS = 25;
-/** A few seeds cannot have met every fault, and are asked for only to replay them. */
-export const FEWEST_SEEDS_FOR_COUNTS = 100;
+/** Fewer seeds can miss a rare fault by chance. */
+const FEWEST_SEEDS_FOR_COUNTS = 300;
 
 export function replayCommand({ seed, scenario }: Job): string {
   return `npm run test:faults -- --scenario ${scenario} --from ${seed} --seeds 1 --trace`;
