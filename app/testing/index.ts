@@ -1,6 +1,6 @@
 import type { LogOptions } from '../../core/client/api.ts';
 import { refuseUnknownOptions, wholeNumber } from '../../core/client/options.ts';
-import { present } from '../../core/common/errors.ts';
+import { present, UsageError } from '../../core/common/errors.ts';
 import { openEmbeddedBroker } from '../../core/open-log.ts';
 import { formatAddress } from '../../core/protocol/transport.ts';
 
@@ -35,6 +35,13 @@ export async function startBroker(options: TestBrokerOptions = {}): Promise<Test
   refuseUnknownOptions('test broker', options, ['port', 'data', 'properties', 'logger']);
   const listeners = `PLAINTEXT://127.0.0.1:${wholeNumber('port', options.port ?? 0, 0, 65_535)}`;
   const properties = { listeners, 'group.min.session.timeout.ms': 100, ...options.properties };
+  const open = (await import('../../core/broker/network/endpoints.ts')).openEndpointOf(properties);
+  if (open) {
+    throw new UsageError('INSECURE_LISTENER', {
+      message: `The listener ${open.name}://${formatAddress(open)} can be reached from other machines, and asks for no login.`,
+      hint: 'Keep it on loopback, or use `millrace serve --insecure`.',
+    });
+  }
   const broker = await openEmbeddedBroker({ ...options, properties });
   try {
     const { advertised, port } = present((await broker.listen())[0], 'a listener');

@@ -1,4 +1,5 @@
 import { suggestName } from '../../../core/common/nearest.ts';
+import { strayLineWarning } from '../../../core/protocol/security/properties.ts';
 import { parsePairs, readExactProperties } from '../properties.ts';
 import { terminalLogger } from '../terminal.ts';
 import { naturalNumber, wrongCall } from './usage.ts';
@@ -75,7 +76,8 @@ export class PropertySet {
   /** Values are left out, since they may be passwords. */
   warnOfUnread(): void {
     for (const name of this.names) {
-      if (!this.#read.has(name)) terminalLogger.warn(`The ${this.#kind} property ${name} has no effect here.`);
+      if (this.#read.has(name)) continue;
+      terminalLogger.warn(strayLineWarning(name) ?? `The ${this.#kind} property ${name} has no effect here.`);
     }
   }
 }

@@ -1,13 +1,14 @@
 // How one instance calls another.
 import { MillraceError, messageOf } from '../../../core/common/errors.ts';
-import { withHttpToken } from '../../../core/common/http-token.ts';
+import { peerAuthorization } from '../token.ts';
 
 export type AskPeer = (url: string, path: string, body: unknown, signal: AbortSignal) => Promise<unknown>;
 
-/** All instances share one token. */
+/** All instances share one token, which none sends to another. */
 export function peerClient(token: string | undefined): AskPeer {
   return async (base, path, body, signal) => {
-    const { url, headers } = withHttpToken(new URL(path, base), token);
+    const url = new URL(path, new URL(base).origin);
+    const headers: Record<string, string> = token === undefined ? {} : { authorization: peerAuthorization(token, url) };
     const response = await fetch(url, {
       method: 'POST',
       headers: { ...headers, 'content-type': 'application/json' },

@@ -1,10 +1,15 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { connect } from 'node:http2';
 import { get } from 'node:https';
+import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { type ListenerFlags, refuseOpenPorts } from '../../../app/cli/listeners.ts';
+import { peerClient } from '../../../app/http/ksqldb/peer-client.ts';
 import { startHttpServer } from '../../../app/http/server.ts';
 import { peerAuthorization } from '../../../app/http/token.ts';
+import { startBroker } from '../../../app/testing/index.ts';
 import { withHttpToken } from '../../../core/common/http-token.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
 import { useCertificates } from '../../support/certificates.ts';
@@ -122,6 +127,25 @@ test('what one instance shows another opens one route of one server, and a wrong
     await call('POST', '//localhost:1/page', elsewhere),
   ]).toEqual(Array(6).fill(401));
   expect(warnings).toEqual(Array(6).fill('Refused an HTTP request from 127.0.0.1: its token is wrong.'));
+});
+
+test('an address that a member of the group advertises is sent nothing that opens another server', async () => {
+  const member = createServer((request, response) => response.end(JSON.stringify(request.headers.authorization)));
+  onTestFinished(() => void member.close().closeAllConnections());
+  await once(member.listen(0, '127.0.0.1'), 'listening');
+  const server = await startHttpServer({ ...local, token: TOKEN });
+  onTestFinished(() => server.close());
+  const ask = (url: string) => peerClient(TOKEN)(url, '/page', {}, new AbortController().signal);
+  const authorization = String(await ask(`http://127.0.0.1:${(member.address() as AddressInfo).port}`));
+  expect(authorization).not.toContain(TOKEN);
+  expect(await http2Caller(server.url)('POST', '/page', { authorization })).toBe(401);
+  await expect(ask(server.url)).rejects.toThrow('status 404');
+});
+
+test('startBroker refuses an open listener', async () => {
+  // The guard does not know this spelling of loopback, so nothing is really exposed.
+  const properties = { listeners: 'PLAINTEXT://127.1:0' };
+  await expect(startBroker({ properties })).rejects.toMatchObject({ code: 'INSECURE_LISTENER' });
 });
 
 test('with TLS the port speaks both versions, and our own commands reach it', async () => {

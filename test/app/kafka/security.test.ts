@@ -101,6 +101,13 @@ test.each([
   expect([status, stderr.includes(words), stderr.includes('hunter2')], stderr).toEqual([2, true, false]);
 });
 
+test('a key whose lines lack their backslashes is not printed', async () => {
+  const config = fileOf(server.key);
+  const { stderr } = await millrace(['acls', '--list', '--command-config', config, '--bootstrap-server', 'nowhere']);
+  expect(stderr).toContain('backslash');
+  expect(stderr).not.toContain(server.key.split('\n')[1]);
+});
+
 test('a property for TLS is not passed over when no protocol is named', () => {
   expect(() => securityOptions(new PropertySet('client', { 'ssl.truststore.location': 'ca.pem' }))).toThrow(
     'security.protocol',
