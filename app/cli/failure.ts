@@ -33,7 +33,7 @@ export function reportFailure(error: unknown): number {
   } else {
     for (const mistake of mistakes) printMistake(mistake);
     printLine(describeError(error));
-    if (stack) process.stderr.write(`${stack}\n`);
+    for (const line of stack?.split('\n') ?? []) printLine(line);
   }
   return error instanceof UsageError ? 2 : 1;
 }

@@ -39,7 +39,7 @@ export function showStatus(text: string): void {
 
 export function printLine(text: string): void {
   if (jsonLog) {
-    jsonLog.info({}, text);
+    terminalLogger.info(text);
     return;
   }
   clearStatus();
@@ -69,11 +69,21 @@ export async function setUpLogs({ logFormat, logLevel = 'info' }: LogFormatFlags
   );
 }
 
+/** A message names its step itself, and the others are for a collector or a bug report. */
+const UNSPOKEN_FIELDS: ReadonlySet<string> = new Set(['step', 'code', 'error', 'stack']);
+
+function withFields(message: string, fields: LogFields): string {
+  const details = Object.entries(fields)
+    .filter(([name, value]) => !UNSPOKEN_FIELDS.has(name) && value !== undefined && !message.includes(String(value)))
+    .map(([name, value]) => `${name}: ${value}`);
+  return details.length === 0 ? message : `${message} (${details.join(', ')})`;
+}
+
 function logAt(level: Level): Logger[Level] {
   return (message: string, fields: LogFields = {}): void => {
     if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(leastLevel)) return;
     if (jsonLog) jsonLog[level](fields, message);
-    else printLine(LABELS[level] + message);
+    else printLine(LABELS[level] + withFields(message, fields));
   };
 }
 

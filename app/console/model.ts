@@ -19,6 +19,8 @@ export interface StepView {
   readonly sql: string | undefined;
   readonly state: string;
   readonly error: string | undefined;
+  /** The other instance that has the connector. Of its figures only the lag is known here. */
+  readonly elsewhere: string | undefined;
   readonly onError: string;
   readonly reads: readonly string[];
   readonly writes: readonly string[];
@@ -149,11 +151,16 @@ export interface RecordPage {
   readonly scanned: number;
 }
 
+export interface RegistryView {
+  /** With no login in it. Nothing for the built-in registry. */
+  readonly url: string | undefined;
+}
+
 export interface GroupSummary {
   readonly groupId: string;
   readonly state: string;
   readonly topics: readonly string[];
-  readonly lag: number;
+  readonly lag: number | undefined;
 }
 
 export interface PartitionLag {
@@ -161,8 +168,9 @@ export interface PartitionLag {
   readonly partition: number;
   /** Nothing before the first commit. */
   readonly offset: number | undefined;
-  readonly endOffset: number;
-  readonly lag: number;
+  /** This and the lag are unknown while the partition has no leader. */
+  readonly endOffset: number | undefined;
+  readonly lag: number | undefined;
 }
 
 export interface GroupDetail {
@@ -226,4 +234,9 @@ export interface Catalog {
   readonly relations: readonly RelationView[];
   readonly functions: readonly string[];
   readonly keywords: readonly string[];
+}
+
+/** A sum with a part missing would pass for good news. */
+export function totalLag(parts: readonly { readonly lag: number | undefined }[]): number | undefined {
+  return parts.some(({ lag }) => lag === undefined) ? undefined : parts.reduce((sum, { lag = 0 }) => sum + lag, 0);
 }

@@ -2,10 +2,12 @@
 import type { PartitionDescription } from '../../core/client/admin-api.ts';
 import { groupBy } from '../../core/client/partitions.ts';
 import { BUCKET_BOUNDS_MS, type Durations } from '../../core/steps/meter.ts';
+import { newCounters, type StepCounters } from '../../core/steps/step.ts';
 import type { Observed } from '../console/host.ts';
+import { totalLag } from '../console/model.ts';
 import { diskOf } from './disk.ts';
 import { sumOf } from './lag.ts';
-import { isUnderReplicated, type Survey, type SurveyedStep, totalLag } from './survey.ts';
+import { isUnderReplicated, type Survey, type SurveyedStep } from './survey.ts';
 
 type Labels = Readonly<Record<string, string | number>>;
 type Reading = readonly [labels: Labels, value: number | undefined, suffix?: string];
@@ -40,6 +42,16 @@ function histogram(durations: Durations | undefined): Reading[] {
   return [...buckets, [{}, durations.sumMs / 1000, '_sum'], [{}, count, '_count']];
 }
 
+const scraped: WeakMap<object, StepCounters> = new WeakMap();
+
+/** An aborted transaction takes a step's counters back. Prometheus would see a restart, and add the whole count again. */
+function rising({ counting, counters }: SurveyedStep, name: keyof StepCounters): number {
+  const highest = scraped.get(counting) ?? newCounters();
+  scraped.set(counting, highest);
+  highest[name] = Math.max(highest[name], counters[name]);
+  return highest[name];
+}
+
 export function stepFamilies(steps: readonly SurveyedStep[]): Family[] {
   const each = (type: Family['type'], name: string, help: string, read: (step: SurveyedStep) => Reading[]): Family => {
     const readings = steps.flatMap((step) =>
@@ -50,7 +62,7 @@ export function stepFamilies(steps: readonly SurveyedStep[]): Family[] {
     return family(type, name, help, readings);
   };
   const counter = (name: 'read' | 'written' | 'late' | 'unmatched', help: string): Family =>
-    each('counter', `step_records_${name}_total`, help, ({ counters }) => [[{}, counters[name]]]);
+    each('counter', `step_records_${name}_total`, help, (step) => [[{}, rising(step, name)]]);
   return [
     each('gauge', 'step_state', '1 for the state that the step is in, and 0 for the others.', (step) =>
       STATES.map((state) => [{ state }, Number(state === step.state)]),
@@ -59,9 +71,9 @@ export function stepFamilies(steps: readonly SurveyedStep[]): Family[] {
     counter('written', 'Records that the step has written.'),
     counter('late', 'Records that came too late for a closed window.'),
     counter('unmatched', 'Stream rows for which a join found no row in the table.'),
-    each('counter', 'step_records_rejected_total', 'Bad records, by what was done with them.', ({ counters }) => [
-      [{ outcome: 'skipped' }, counters.skipped],
-      [{ outcome: 'dead_lettered' }, counters.deadLettered],
+    each('counter', 'step_records_rejected_total', 'Bad records, by what was done with them.', (step) => [
+      [{ outcome: 'skipped' }, rising(step, 'skipped')],
+      [{ outcome: 'dead_lettered' }, rising(step, 'deadLettered')],
     ]),
     each('gauge', 'step_lag_records', 'Committed records that the step has yet to read.', ({ lags = [] }) =>
       Array.from(
@@ -76,11 +88,11 @@ export function stepFamilies(steps: readonly SurveyedStep[]): Family[] {
       histogram(meter?.commitTime),
     ),
     each('gauge', 'step_state_bytes', "The step's local state on disk.", ({ stateBytes }) => [[{}, stateBytes]]),
-    each('gauge', 'source_retained_wal_bytes', 'WAL that the database keeps for the source.', ({ meter }) => [
-      [{}, meter?.report.retainedLogBytes],
+    each('gauge', 'source_retained_wal_bytes', 'WAL that the database keeps for the source.', ({ report }) => [
+      [{}, report.retainedLogBytes],
     ]),
-    each('gauge', 'source_snapshot_pending_tables', 'Tables that the source has yet to copy.', ({ meter }) => [
-      [{}, meter?.report.snapshots?.filter(({ state }) => state !== 'done').length],
+    each('gauge', 'source_snapshot_pending_tables', 'Tables that the source has yet to copy.', ({ report }) => [
+      [{}, report.snapshots?.filter(({ state }) => state !== 'done').length],
     ]),
   ];
 }

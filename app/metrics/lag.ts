@@ -8,33 +8,41 @@ import type { WatchedStep } from './steps.ts';
 interface Reader {
   /** What it has to read, until its first commit says more exactly. */
   readonly topics: readonly string[];
+  /** A sink reads all of them, also one that was added after its last commit. */
+  readonly readsAll: boolean;
   /** A group keeps the offsets of topics that it no longer reads. */
   stillReads(topic: string): boolean;
 }
 
-/** The committed records that a group has yet to read. A partition with no leader is left out. */
+/** The committed records that a group has yet to read. */
 export async function groupLag(log: LogClient, groupId: string, reader?: Reader): Promise<PartitionLag[]> {
   const commits = (await log.admin.listGroupOffsets(groupId)).filter(({ topic }) => reader?.stillReads(topic) ?? true);
   const offsets = new Map(commits.map((commit) => [partitionName(commit), commit.offset]));
-  const topics = commits.length > 0 ? [...new Set(commits.map(({ topic }) => topic))] : (reader?.topics ?? []);
+  const assumed = reader && (reader.readsAll || commits.length === 0) ? reader.topics : [];
+  const topics = [...new Set([...commits.map(({ topic }) => topic), ...assumed])];
   if (topics.length === 0) return [];
   const partitions = (await log.admin.describeTopics(topics, { ifExists: true }))
     .flatMap(({ topic, partitions }) => partitions.map(({ partition, leader }) => ({ topic, partition, leader })))
     // An outside group may have been given only some of a topic's partitions.
-    .filter((each) => each.leader >= 0 && (reader || offsets.has(partitionName(each))));
-  const unread = (await readableRanges(log, partitions)).map((range) => {
+    .filter((each) => reader || offsets.has(partitionName(each)));
+  const led = partitions.filter(({ leader }) => leader >= 0);
+  const unread = (await readableRanges(log, led)).map((range) => {
     return { ...range, from: Math.max(range.from, offsets.get(partitionName(range)) ?? 0) };
   });
   const counts = await countRecords(log, unread);
-  return unread.map(({ topic, partition, to: endOffset }, index) => {
-    const offset = offsets.get(partitionName({ topic, partition }));
-    return { topic, partition, offset, endOffset, lag: counts[index] ?? 0 };
+  const known = new Map(
+    unread.map((range, index) => [partitionName(range), { endOffset: range.to, lag: counts[index] }]),
+  );
+  return partitions.map(({ topic, partition }) => {
+    const name = partitionName({ topic, partition });
+    const { endOffset, lag } = known.get(name) ?? {};
+    return { topic, partition, offset: offsets.get(name), endOffset, lag };
   });
 }
 
-export function stepLag(log: LogClient, { pipeline, name, reads }: WatchedStep): Promise<PartitionLag[]> {
+export function stepLag(log: LogClient, { pipeline, name, kind, reads }: WatchedStep): Promise<PartitionLag[]> {
   const stillReads = (topic: string): boolean => reads.includes(topic) || isInternalTopicOf(pipeline, name, topic);
-  return groupLag(log, groupIdOf(pipeline, name), { topics: reads, stillReads });
+  return groupLag(log, groupIdOf(pipeline, name), { topics: reads, readsAll: kind === 'sink', stillReads });
 }
 
 export function sumOf<Item>(items: readonly Item[], amountOf: (item: Item) => number): number {

@@ -11,6 +11,8 @@ const COUNTING_MS = 2000;
 /** A longer range is not read: its length stands for its count. */
 const MAX_COUNTED_OFFSETS = 10_000;
 const MAX_COUNTED_BYTES = 8 * 1024 * 1024;
+/** Compaction changes a count, and so does a topic that is made anew. */
+const REMEMBERED_MS = 60_000;
 
 export interface OffsetRange extends TopicPartition {
   from: number;
@@ -65,19 +67,49 @@ export async function* cursorsIn<Range extends OffsetRange>(
   }
 }
 
+/** The records between some offset and `upTo`. */
+interface Count {
+  readonly upTo: number;
+  readonly records: number;
+  readonly untilMs: number;
+}
+
+/** By partition and first offset. A reader that stands still is asked about every few seconds, by every open page. */
+const remembered: WeakMap<LogClient, Map<string, Count>> = new WeakMap();
+
+function countsOf(log: LogClient, nowMs: number): Map<string, Count> {
+  const counts = remembered.get(log) ?? new Map<string, Count>();
+  remembered.set(log, counts);
+  for (const [start, { untilMs }] of counts) if (untilMs <= nowMs) counts.delete(start);
+  return counts;
+}
+
 /**
  * Markers, aborted records and compacted ones take offsets too, so short ranges are read. What is not read counts by
  * its offsets, so a count is never too low.
  */
 export async function countRecords(log: LogClient, ranges: readonly OffsetRange[]): Promise<number[]> {
-  const tallies = ranges.map((range) => ({ ...range, records: 0 }));
-  const short = tallies.filter(({ from, to }) => to - from <= MAX_COUNTED_OFFSETS);
+  const nowMs = log.clock.monotonicMs();
+  const counts = countsOf(log, nowMs);
+  const tallies = ranges.map((range) => {
+    const start = `${partitionName(range)}@${range.from}`;
+    const known = counts.get(start);
+    const {
+      upTo = range.from,
+      records = 0,
+      untilMs = nowMs + REMEMBERED_MS,
+    } = known && known.upTo <= range.to ? known : {};
+    return { ...range, from: upTo, start, records, untilMs, isShort: range.to - range.from <= MAX_COUNTED_OFFSETS };
+  });
+  const open = tallies.filter(({ from, to, isShort }) => isShort && from < to);
   let sizeBytes = 0;
-  for await (const [tally, cursor] of cursorsIn(log, short, COUNTING_MS)) {
+  for await (const [tally, cursor] of cursorsIn(log, open, COUNTING_MS)) {
+    while (cursor.next() && cursor.offset < tally.to) tally.records++;
+    tally.from = Math.min(cursor.nextOffset, tally.to);
     sizeBytes += cursor.sizeBytes;
     if (sizeBytes > MAX_COUNTED_BYTES) break;
-    while (cursor.next() && cursor.offset < tally.to) tally.records++;
   }
+  for (const { start, from: upTo, records, untilMs } of open) counts.set(start, { upTo, records, untilMs });
   return tallies.map(({ records, from, to }) => records + Math.max(0, to - from));
 }
 

@@ -58,7 +58,7 @@ export class Sampler {
   }
 
   /** Lag costs requests to the log, so it is kept only when something else has measured it. */
-  noteLag(step: string, lag: number): void {
+  noteLag(step: string, lag: number | undefined): void {
     const latest = this.pointsOf(step).at(-1);
     if (latest) latest.lag = lag;
   }

@@ -3,9 +3,9 @@ import type { PartitionDescription, TopicDescription } from '../../core/client/a
 import type { LogClient } from '../../core/client/log-client.ts';
 import { describeError, MillraceError } from '../../core/common/errors.ts';
 import type { Observed } from '../console/host.ts';
-import type { PartitionLag } from '../console/model.ts';
+import { type PartitionLag, totalLag } from '../console/model.ts';
 import { stateBytesOf } from './disk.ts';
-import { stepLag, sumOf } from './lag.ts';
+import { stepLag } from './lag.ts';
 import type { Sampler } from './sampler.ts';
 import { type WatchedStep, watchedSteps } from './steps.ts';
 
@@ -28,15 +28,27 @@ export function isUnderReplicated({ replicas, inSyncReplicas }: PartitionDescrip
   return inSyncReplicas.length < replicas.length;
 }
 
-export async function allTopics({ admin }: LogClient): Promise<TopicDescription[]> {
-  const names = await admin.listTopics({ internal: true });
+export function topicsUsedBy(steps: readonly WatchedStep[]): string[] {
+  return [...new Set(steps.flatMap(({ reads, writes }) => [...reads, ...writes]))];
+}
+
+async function describeTopics({ admin }: LogClient, names: readonly string[]): Promise<TopicDescription[]> {
   return names.length === 0 ? [] : admin.describeTopics(names, { ifExists: true });
 }
 
+export async function allTopics(log: LogClient): Promise<TopicDescription[]> {
+  return describeTopics(log, await log.admin.listTopics({ internal: true }));
+}
+
 /** The work goes on after the time is up. Only the wait for it ends. */
-export function within<Result>({ clock }: LogClient, timeoutMs: number, work: Promise<Result>): Promise<Result> {
+export function within<Result>(
+  { clock }: LogClient,
+  timeoutMs: number,
+  work: Promise<Result>,
+  asked: string = 'The log',
+): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const message = `The log has not answered in ${timeoutMs / 1000} seconds.`;
+    const message = `${asked} has not answered in ${timeoutMs / 1000} seconds.`;
     const timer = clock.setTimer(timeoutMs, () => reject(new MillraceError('LOG_UNAVAILABLE', { message })));
     work.then(resolve, reject).finally(() => timer.cancel());
   });
@@ -53,8 +65,11 @@ export class Surveyor {
     this.#sampler = sampler;
   }
 
-  async survey(): Promise<Survey> {
+  /** A cluster may have thousands of topics, of which the steps use a few. */
+  async survey(which: 'all topics' | 'used topics'): Promise<Survey> {
     const { log } = this.#observed;
+    const watched = watchedSteps(this.#observed);
+    const used = which === 'used topics' ? topicsUsedBy(watched) : undefined;
     let error: string | undefined;
     const ask = <Result>(question: string, work: () => Promise<Result>): Promise<Result | undefined> =>
       within(log, PATIENCE_MS, this.#shared(question, work)).catch((cause: unknown): undefined => {
@@ -70,8 +85,8 @@ export class Surveyor {
       return { ...step, lags, stateBytes };
     };
     const [topics, steps] = await Promise.all([
-      ask('topics', () => allTopics(log)),
-      Promise.all(watchedSteps(this.#observed).map(surveyStep)),
+      ask(which, () => (used ? describeTopics(log, used) : allTopics(log))),
+      Promise.all(watched.map(surveyStep)),
     ]);
     return { steps, topics, error };
   }
@@ -81,8 +96,4 @@ export class Surveyor {
     this.#inHand.set(question, answer);
     return answer as Promise<Result>;
   }
-}
-
-export function totalLag(lags: readonly PartitionLag[]): number {
-  return sumOf(lags, ({ lag }) => lag);
 }

@@ -52,6 +52,10 @@ test('an empty server says so in every view, behind a token, and the page outlas
   await sees(`There is no group named ${MARKUP}.`);
   await visit('brokers');
   await sees('this process');
+  server.child.kill('SIGSTOP');
+  await sees(/is not answering. This is the last that was known/);
+  server.child.kill('SIGCONT');
+  await page.getByRole('alert').waitFor({ state: 'detached' });
   server.child.kill('SIGKILL');
   await sees(/cannot be reached. This is the last that was known/);
   await sees('this process');

@@ -14,7 +14,7 @@ export interface Call {
   readonly surveyor: Surveyor;
   /** From the path. */
   readonly name: string;
-  /** The query of a GET, or else the body. */
+  /** The query of a GET with the rest of its path, or else the body. */
   readonly input: unknown;
 }
 
@@ -45,9 +45,17 @@ export function schemasFor({ log, current }: Observed): SchemaCache {
   return schemasOf({ log, schemaRegistry: current()?.pipeline.schemaRegistry });
 }
 
-/** Kafka's own topics, the registry's, and those in which steps keep their books and dead letters. */
-export function isInternal(topic: string): boolean {
-  return /^(?:__|_schemas$)|^[^.]+\.(?:progress|changelog|repartition|dlq|resetting)\.|^[^.]+\.sql\.(?:commands|servers)$/.test(
-    topic,
-  );
+const BOOKS = /^(.+)\.(?:progress\.|sql\.(?:commands|servers)$)/;
+const ROLES = /\.(?:changelog|repartition|dlq|resetting)(?=\.)/g;
+
+/**
+ * Tells Kafka's own topics, the registry's, and those in which steps keep their books and dead letters. A pipeline is
+ * known by its books, since its prefix may hold dots and other people's topics have `.dlq.` in their names too.
+ */
+export function internalAmong(topics: readonly string[]): (topic: string) => boolean {
+  const pipelines = new Set(topics.map((topic) => BOOKS.exec(topic)?.[1]));
+  return (topic) =>
+    /^(?:__|_schemas$)/.test(topic) ||
+    BOOKS.test(topic) ||
+    [...topic.matchAll(ROLES)].some(({ index }) => pipelines.has(topic.slice(0, index)));
 }

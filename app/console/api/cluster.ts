@@ -4,8 +4,8 @@ import { formatAddress } from '../../../core/protocol/transport.ts';
 import { HttpError } from '../../http/api.ts';
 import { diskOf } from '../../metrics/disk.ts';
 import { groupLag } from '../../metrics/lag.ts';
-import { allTopics, isUnderReplicated, totalLag } from '../../metrics/survey.ts';
-import type { ClusterView, GroupDetail, GroupSummary, Listing } from '../model.ts';
+import { allTopics, isUnderReplicated } from '../../metrics/survey.ts';
+import { type ClusterView, type GroupDetail, type GroupSummary, type Listing, totalLag } from '../model.ts';
 import { type Call, inputOf } from './call.ts';
 
 const MAX_GROUPS = 50;

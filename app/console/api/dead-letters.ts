@@ -9,7 +9,7 @@ import { type WatchedStep, watchedSteps } from '../../metrics/steps.ts';
 import { refuseUnsafeReplay } from '../../pipeline/replay.ts';
 import type { LetterPage, LetterQueue, LetterView } from '../model.ts';
 import { type Call, inputOf, relationsOf, schemasFor, stepOf } from './call.ts';
-import { DatumDecoder, keep } from './decode.ts';
+import { DatumDecoder, keep, SchemaLookup } from './decode.ts';
 
 const MAX_LETTERS = 50;
 
@@ -36,7 +36,7 @@ export async function listQueues({ observed }: Call): Promise<LetterQueue[]> {
 export async function listLetters(call: Call): Promise<LetterPage> {
   const { observed } = call;
   const { pipeline, name } = stepOf(call);
-  const [schemas, relations] = [schemasFor(observed), relationsOf(observed)];
+  const [schemas, relations] = [new SchemaLookup(observed.log, schemasFor(observed)), relationsOf(observed)];
   const letters: LetterView[] = [];
   for await (const letter of readDeadLetters({ log: observed.log, pipeline, name }, 'pending')) {
     if (letters.length === MAX_LETTERS) return { letters, more: true };

@@ -1,5 +1,6 @@
 // Turns the bytes of a key or a value into text for a person. Bytes that fit no format are shown in hexadecimal.
 import { isUtf8 } from 'node:buffer';
+import type { LogClient } from '../../../core/client/log-client.ts';
 import { type ByteSpan, ByteWriter, spanOf, textOf } from '../../../core/common/bytes.ts';
 import { BadRecordError, describeError } from '../../../core/common/errors.ts';
 import { dataDecoder } from '../../../core/schema/formats/framed-data.ts';
@@ -10,10 +11,12 @@ import { checkJson, jsonRowEncoder, rowSerde } from '../../../core/schema/row-se
 import type { RowLayout } from '../../../core/schema/types.ts';
 import { splitWindowKey, type WindowLayout } from '../../../core/schema/window-key.ts';
 import { DESERIALIZERS } from '../../cli/kafka/deserializers.ts';
+import { within } from '../../metrics/survey.ts';
 import type { Datum, ReadFormat } from '../model.ts';
 
 const MAX_DECODED_BYTES = 256 * 1024;
 const MAX_SHOWN_CHARACTERS = 16_384;
+const REGISTRY_PATIENCE_MS = 5000;
 const LANGUAGES = { AVRO: 'Avro', PROTOBUF: 'Protobuf', JSON: 'JSON Schema' } as const;
 const NUMBER_CLASSES = { int: 'IntegerDeserializer', long: 'LongDeserializer', double: 'DoubleDeserializer' } as const;
 
@@ -69,14 +72,37 @@ function declaredReader(layout: RowLayout | undefined): ((bytes: Buffer) => Read
   };
 }
 
+/** For one call. Records are wanted while the registry is down too, so it is waited for briefly, and only once. */
+export class SchemaLookup {
+  outage: string | undefined;
+  readonly #log: LogClient;
+  readonly #cache: SchemaCache;
+
+  constructor(log: LogClient, cache: SchemaCache) {
+    this.#log = log;
+    this.#cache = cache;
+  }
+
+  async knowing(id: number): Promise<SchemaCache> {
+    const learning = this.#cache.learn(id);
+    if (!learning) return this.#cache;
+    const patienceMs = this.outage === undefined ? REGISTRY_PATIENCE_MS : 0;
+    await within(this.#log, patienceMs, learning, 'The schema registry').catch((error: unknown) => {
+      this.outage ??= describeError(error);
+    });
+    if (this.outage !== undefined) throw new BadRecordError('UNKNOWN_SCHEMA', { message: this.outage });
+    return this.#cache;
+  }
+}
+
 export class DatumDecoder {
-  readonly #schemas: SchemaCache;
+  readonly #schemas: SchemaLookup;
   readonly #format: ReadFormat;
   readonly #window: WindowLayout | undefined;
   readonly #declared: ReturnType<typeof declaredReader>;
   readonly #decodeFramed: ReturnType<typeof dataDecoder> = dataDecoder({ json: true });
 
-  constructor(schemas: SchemaCache, format: ReadFormat, layout?: RowLayout, window?: WindowLayout) {
+  constructor(schemas: SchemaLookup, format: ReadFormat, layout?: RowLayout, window?: WindowLayout) {
     this.#schemas = schemas;
     this.#format = format;
     this.#window = format === 'hex' || format === 'base64' ? undefined : window;
@@ -112,8 +138,8 @@ export class DatumDecoder {
     const id = findSchemaId(spanOf(bytes));
     // A small long starts with zeros too.
     if (id === undefined || id <= 0) return plain(bytes, false);
-    await this.#schemas.learn(id);
-    const text = stringifyExactJson(this.#decodeFramed(this.#schemas, spanOf(bytes)));
-    return { text, format: `${LANGUAGES[this.#schemas.get(id).schemaType]}, schema ${id}`, isJson: true };
+    const schemas = await this.#schemas.knowing(id);
+    const text = stringifyExactJson(this.#decodeFramed(schemas, spanOf(bytes)));
+    return { text, format: `${LANGUAGES[schemas.get(id).schemaType]}, schema ${id}`, isJson: true };
   }
 }

@@ -8,7 +8,7 @@ import { checkJson } from '../../../core/schema/row-serde.ts';
 import { HttpError } from '../../http/api.ts';
 import { encodeBinary } from '../../http/rest/formats.ts';
 import { WRITE_FORMATS } from '../model.ts';
-import { type Call, inputOf, isInternal, schemasFor, topicOf } from './call.ts';
+import { type Call, inputOf, internalAmong, schemasFor, topicOf } from './call.ts';
 
 const datum = z.object({ format: z.enum(WRITE_FORMATS), text: z.string().default('') });
 const request = z.object({
@@ -41,7 +41,7 @@ async function encode(call: Call, part: string, { format, text }: z.infer<typeof
 export async function produce(call: Call): Promise<RecordMetadata> {
   const { partition, headers, ...data } = inputOf(request, call);
   const { topic, partitions } = await topicOf(call);
-  if (isInternal(topic)) {
+  if (internalAmong(await call.observed.log.admin.listTopics())(topic)) {
     throw new HttpError(403, `${topic} is Millrace's own, and a record from elsewhere could stop what reads it.`);
   }
   if ((partition ?? 0) >= partitions.length) throw new HttpError(404, `${topic} has no partition ${partition}.`);

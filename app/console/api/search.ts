@@ -7,7 +7,7 @@ import { HttpError } from '../../http/api.ts';
 import { cursorsIn, type OffsetRange, readableRanges } from '../../metrics/ranges.ts';
 import { type Datum, READ_FORMATS, type RecordPage, type RecordView } from '../model.ts';
 import { type Call, inputOf, relationsOf, schemasFor, topicOf } from './call.ts';
-import { DatumDecoder, headerText, type Kept, keep } from './decode.ts';
+import { DatumDecoder, headerText, type Kept, keep, SchemaLookup } from './decode.ts';
 
 const PAGE_RECORDS = 50;
 /** Shared among the partitions, so that memory does not grow with their number. */
@@ -42,13 +42,13 @@ interface Found extends Omit<RecordView, 'key' | 'value'> {
 interface Lane extends OffsetRange {
   /** In the direction of the search. */
   readonly found: Found[];
+  /** How many records it may hold. */
+  quota: number;
 }
 
 interface Search {
   readonly log: LogClient;
-  readonly lanes: readonly Lane[];
-  /** How many records one lane may hold. */
-  readonly quota: number;
+  lanes: readonly Lane[];
   /** A marker bears the time of its commit, so in back-dated data the log's own search by time stops too early. */
   readonly fromMs: number;
   readonly matches: ((cursor: RecordCursor) => Promise<boolean>) | undefined;
@@ -65,14 +65,14 @@ function foundAt(cursor: RecordCursor): Found {
 }
 
 async function searchForwards(search: Search): Promise<void> {
-  const { log, lanes, quota, fromMs, matches } = search;
+  const { log, lanes, fromMs, matches } = search;
   const ranges = lanes.map((lane) => ({ ...lane, lane }));
   for await (const [range, cursor] of cursorsIn(log, ranges, SEARCH_MS)) {
     if (search.scanned >= MAX_SCANNED_RECORDS) break;
     while (cursor.next() && cursor.offset < range.to) {
       search.scanned++;
       if (cursor.timestampMs < fromMs || (matches && !(await matches(cursor)))) continue;
-      if (range.found.push(foundAt(cursor)) === quota) range.to = cursor.offset + 1;
+      if (range.found.push(foundAt(cursor)) === range.quota) range.to = cursor.offset + 1;
     }
   }
   for (const { lane, from } of ranges) lane.from = from;
@@ -80,21 +80,28 @@ async function searchForwards(search: Search): Promise<void> {
 
 /** A log is read forwards only, so this reads ever longer windows, each ending where the last began. */
 async function searchBackwards(search: Search): Promise<void> {
-  const { log, lanes, quota, matches } = search;
+  const { log, lanes, matches } = search;
+  const most = lanes.reduce((highest, { quota }) => Math.max(highest, quota), 1);
   const deadlineMs = log.clock.monotonicMs() + SEARCH_MS;
-  const longest = Math.max(2 * quota, Math.floor(MAX_SCANNED_RECORDS / 4 / lanes.length));
-  for (let length = 2 * quota; ; length = Math.min(4 * length, longest)) {
+  const longest = Math.max(2 * most, Math.floor(MAX_SCANNED_RECORDS / 4 / lanes.length));
+  for (let length = 2 * most; ; length = Math.min(4 * length, longest)) {
     const windows = lanes
-      .filter(({ from, to, found }) => from < to && found.length < quota)
-      .map((lane) => ({ ...lane, lane, from: Math.max(lane.from, lane.to - length), found: [] as Found[] }));
-    for await (const [{ to, found }, cursor] of cursorsIn(log, windows, WINDOW_MS)) {
+      .filter(({ from, to, found, quota }) => from < to && found.length < quota)
+      .map((lane) => ({
+        ...lane,
+        lane,
+        from: Math.max(lane.from, lane.to - length),
+        found: [] as Found[],
+        quota: lane.quota - lane.found.length,
+      }));
+    for await (const [{ to, found, quota }, cursor] of cursorsIn(log, windows, WINDOW_MS)) {
       while (cursor.next() && cursor.offset < to) {
         search.scanned++;
         if (matches && !(await matches(cursor))) continue;
         if (found.push(foundAt(cursor)) > quota) found.shift();
       }
     }
-    for (const { lane, from, to, found } of windows) {
+    for (const { lane, from, to, found, quota } of windows) {
       if (from < to) throw new HttpError(504, `Partition ${lane.partition} could not be read in time.`);
       lane.found.push(...found.reverse());
       // A full window may have dropped older matches.
@@ -104,8 +111,8 @@ async function searchBackwards(search: Search): Promise<void> {
   }
 }
 
-/** Takes a page by time from the lanes' heads, and puts what is left back into their ranges. */
-function takePage(lanes: readonly Lane[], backwards: boolean): Found[] {
+/** Takes a page by time from the lanes' heads. */
+function merge(lanes: readonly Lane[], backwards: boolean): Found[] {
   const rank = ({ found: [head] }: Lane): number => (head ? head.timestampMs * (backwards ? -1 : 1) : Infinity);
   const page: Found[] = [];
   while (page.length < PAGE_RECORDS && lanes.length > 0) {
@@ -113,6 +120,27 @@ function takePage(lanes: readonly Lane[], backwards: boolean): Found[] {
     if (!head) break;
     page.push(head);
   }
+  return page;
+}
+
+/** A lane whose whole quota gets on the page may have more that belongs there. It gets room for the rest of the page. */
+function widen(lanes: readonly Lane[], backwards: boolean): Lane[] {
+  const page = merge(
+    lanes.map((lane) => ({ ...lane, found: [...lane.found] })),
+    backwards,
+  );
+  return lanes.filter((lane) => {
+    const last = lane.found[lane.quota - 1];
+    if (!last || !page.includes(last)) return false;
+    const room = PAGE_RECORDS - 1 - page.indexOf(last);
+    lane.quota += room;
+    return room > 0;
+  });
+}
+
+/** What is left is put back into the lanes' ranges. */
+function takePage(lanes: readonly Lane[], backwards: boolean): Found[] {
+  const page = merge(lanes, backwards);
   for (const lane of lanes) {
     const [left] = lane.found;
     if (left && backwards) lane.to = left.offset + 1;
@@ -130,8 +158,8 @@ function positionsOf(lanes: readonly Lane[], side: 'from' | 'to'): string {
 }
 
 /** A JSON string may be asked for without its quotes. */
-function isKey(datum: Datum | null, key: string): boolean {
-  return datum !== null && (datum.text === key || (datum.isJson && datum.text === JSON.stringify(key)));
+function isKey(datum: Datum, key: string | undefined): boolean {
+  return datum.text === key || (datum.isJson && datum.text === JSON.stringify(key));
 }
 
 async function lanesOf(call: Call, input: z.infer<typeof request>): Promise<{ lanes: Lane[]; end: string }> {
@@ -145,7 +173,13 @@ async function lanesOf(call: Call, input: z.infer<typeof request>): Promise<{ la
     log,
     chosen.map(({ partition }) => ({ topic, partition })),
   );
-  const lanes = ranges.map((range): Lane => ({ ...range, found: [] }));
+  const lanes = ranges.map(
+    (range): Lane => ({
+      ...range,
+      found: [],
+      quota: Math.min(PAGE_RECORDS, Math.ceil(MAX_HELD_RECORDS / ranges.length)),
+    }),
+  );
   const end = positionsOf(lanes, 'to');
   const byTime = input.start === 'time' ? await log.admin.listOffsets(lanes.map(barePartition), input.at) : [];
   const [next, since] = [parsePositions(input.next), parsePositions(input.since)];
@@ -165,18 +199,27 @@ export async function search(call: Call): Promise<RecordPage> {
   const { key } = input;
   const { lanes, end } = await lanesOf(call, input);
   const schema = relationsOf(observed).find(({ topic }) => topic === name)?.schema;
-  const keys = new DatumDecoder(schemasFor(observed), input.keyFormat, schema?.key, schema?.window);
-  const values = new DatumDecoder(schemasFor(observed), input.valueFormat, schema?.value);
+  const schemas = new SchemaLookup(observed.log, schemasFor(observed));
+  const keys = new DatumDecoder(schemas, input.keyFormat, schema?.key, schema?.window);
+  const values = new DatumDecoder(schemas, input.valueFormat, schema?.value);
+  const matches = async (cursor: RecordCursor): Promise<boolean> => {
+    const datum = await keys.decode(keep(cursor.key));
+    // A key that cannot be read may be the one.
+    if (schemas.outage) throw new HttpError(503, `Keys cannot be compared. ${schemas.outage}`);
+    return datum !== null && isKey(datum, key);
+  };
   const state: Search = {
     log: observed.log,
     lanes,
-    quota: Math.min(PAGE_RECORDS, Math.ceil(MAX_HELD_RECORDS / lanes.length)),
     fromMs: input.start === 'time' ? input.at : -Infinity,
-    matches: key === undefined ? undefined : async (cursor) => isKey(await keys.decode(keep(cursor.key)), key),
+    matches: key === undefined ? undefined : matches,
     scanned: 0,
   };
   const backwards = input.start === 'newest';
-  await (backwards ? searchBackwards : searchForwards)(state);
+  const fill = backwards ? searchBackwards : searchForwards;
+  await fill(state);
+  state.lanes = widen(lanes, backwards);
+  if (state.lanes.length > 0) await fill(state);
   const records: RecordView[] = [];
   for (const found of takePage(lanes, backwards)) {
     records.push({ ...found, key: await keys.decode(found.key), value: await values.decode(found.value) });

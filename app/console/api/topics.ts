@@ -6,7 +6,7 @@ import { readableRanges } from '../../metrics/ranges.ts';
 import { isUnderReplicated } from '../../metrics/survey.ts';
 import type { Observed } from '../host.ts';
 import type { Listing, PartitionView, TopicDetail, TopicSummary } from '../model.ts';
-import { type Call, inputOf, isInternal, topicOf } from './call.ts';
+import { type Call, inputOf, internalAmong, topicOf } from './call.ts';
 
 const MAX_TOPICS = 200;
 
@@ -32,7 +32,9 @@ async function partitionViews(
 export async function listTopics(call: Call): Promise<Listing<TopicSummary>> {
   const { match, internal } = inputOf(filter, call);
   const { log, broker } = call.observed;
-  const names = (await log.admin.listTopics({ internal })).filter(
+  const all = await log.admin.listTopics({ internal });
+  const isInternal = internalAmong(all);
+  const names = all.filter(
     (topic) => topic.toLowerCase().includes(match.toLowerCase()) && (internal || !isInternal(topic)),
   );
   if (names.length === 0) return { items: [], total: 0 };

@@ -3,6 +3,10 @@ import { type Child, html, show } from './dom.ts';
 import { loading, notice, problem } from './parts/states.ts';
 
 const REFRESH_MS = 2000;
+/** Longer than the server waits for the log before it answers without it. */
+const OVERDUE_MS = 7000;
+/** Longer than the server takes to give up, so only a connection that has gone silent lasts this long. */
+const READ_TIMEOUT_MS = 30_000;
 
 export class Refusal extends Error {
   readonly code: number;
@@ -47,8 +51,19 @@ export async function call<Answer>(
   );
 }
 
+/** For a call that only reads, and so can be given up. */
+export function limited(signal: AbortSignal): AbortSignal {
+  return AbortSignal.any([signal, AbortSignal.timeout(READ_TIMEOUT_MS)]);
+}
+
 export function get<Answer>(route: string, signal: AbortSignal): Promise<Answer> {
-  return call('GET', route, undefined, signal);
+  return call('GET', route, undefined, limited(signal));
+}
+
+/** A server that hangs, or a network that drops everything, gives no error. */
+export function watched<Answer>(work: Promise<Answer>, onOverdue: (message: string) => void): Promise<Answer> {
+  const timer = setTimeout(() => onOverdue('The server is not answering.'), OVERDUE_MS);
+  return work.finally(() => clearTimeout(timer));
 }
 
 export function pause(delayMs: number): Promise<void> {
@@ -65,28 +80,33 @@ export function live(signal: AbortSignal, render: () => Promise<Child>): Region 
   const [warning, content] = [html('div', { class: 'stack' }), html('div', { class: 'stack' }, loading())];
   let [started, shown] = [0, 0];
 
+  function markStale(reason: string | undefined): void {
+    show(warning, reason && notice('bad', `${reason} This is the last that was known. Trying again…`));
+    content.classList.toggle('stale', reason !== undefined);
+  }
+
   async function refresh(): Promise<void> {
     const turn = ++started;
     try {
-      const rendered = await render();
+      const rendered = await watched(render(), (message) => shown > 0 && turn > shown && markStale(message));
       if (turn < shown) return;
       shown = turn;
-      show(warning);
+      markStale(undefined);
       show(content, rendered);
-      content.classList.remove('stale');
     } catch (error) {
       if (signal.aborted || turn < shown) return;
       const isMissing = error instanceof Refusal && String(error.code).startsWith('404');
-      if (shown === 0 || isMissing)
-        return show(content, problem(isMissing ? 'Not found' : 'This could not be loaded', messageOf(error)));
-      show(warning, notice('bad', `${messageOf(error)} This is the last that was known. Trying again…`));
-      content.classList.add('stale');
+      if (shown > 0 && !isMissing) return markStale(messageOf(error));
+      markStale(undefined);
+      show(content, problem(isMissing ? 'Not found' : 'This could not be loaded', messageOf(error)));
     }
   }
 
   async function follow(): Promise<void> {
     while (!signal.aborted) {
       if (!document.hidden || shown === 0) await refresh();
+      // Whoever comes back to the tab sees it before the next answer.
+      else content.classList.add('stale');
       await pause(REFRESH_MS);
     }
   }

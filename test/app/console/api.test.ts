@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { internalAmong } from '../../../app/console/api/call.ts';
 import type { RecordView } from '../../../app/console/model.ts';
 import { order, SHOP, startServer, until } from './server.ts';
 
@@ -60,6 +61,75 @@ test('records are found by page, offset, time and key, and lag counts only recor
   const { end } = (await post('/topics/events/search')).body;
   await log.producer().send({ topic: 'events', value: '900' });
   expect(await sorted({ since: end })).toEqual([900]);
+});
+
+test('a page is in order of time however many partitions share it', async () => {
+  const { client, post } = await startServer();
+  const log = await client();
+  await log.admin.createTopics([{ topic: 'wide', partitions: 120 }]);
+  // The oldest 60 and the newest 60 are each in one partition.
+  const sent = Array.from({ length: 240 }, (_, index) => {
+    const partition = index < 60 ? 3 : index >= 180 ? 7 : index - 60;
+    return { topic: 'wide', partition, value: String(index), timestampMs: 1000 + index };
+  });
+  await log.producer().sendBatch(sent);
+  for (const start of ['oldest', 'newest']) {
+    const values: string[] = [];
+    for (let next: string | undefined, atEnd = false; !atEnd; ) {
+      const { body } = await post('/topics/wide/search', { start, next });
+      values.push(...body.records.map(({ value }: RecordView) => value?.text));
+      ({ next, atEnd } = body);
+    }
+    expect(start === 'oldest' ? values : values.reverse()).toEqual(sent.map(({ value }) => value));
+  }
+});
+
+test("a pipeline's own topics are told from others', whatever its prefix", () => {
+  const own = [
+    'team.a.shop.progress.copy',
+    'team.a.shop.dlq.copy',
+    'team.a.shop.changelog.sum.rows',
+    'a.b.sql.commands',
+  ];
+  const others = ['billing.dlq.v1', 'team.a.orders', 'team.a.dlq.orders'];
+  const topics = [...own, ...others];
+  expect(topics.filter(internalAmong(topics))).toEqual(own);
+});
+
+test('an outside registry is listed without its login, and records are shown while it is down', async () => {
+  const token = 'the-password-of-the-registry';
+  const registry = await startServer({}, '--http-token', token);
+  const schema = '{"type":"record","name":"Row","fields":[{"name":"id","type":"long"}]}';
+  await fetch(`${registry.url}/subjects/rows-value/versions`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    body: JSON.stringify({ schema }),
+  });
+  const outside = `schemaRegistry: { url: "${registry.url.replace('//', `//app:${token}@`)}" }\n`;
+  const { get, post } = await startServer({ ...SHOP, 'pipeline.yaml': SHOP['pipeline.yaml'] + outside });
+  expect(await get('/registry')).toEqual({ url: registry.url });
+  expect(await get('/registry/schemas?limit=9&subjectPrefix=ro')).toMatchObject([{ subject: 'rows-value', schema }]);
+  expect(await get('/registry/subjects/rows-value/versions')).toEqual([1]);
+  expect(await get('/registry/subjects/rows-value/versions/latest')).toMatchObject({ schema });
+  expect(await get('/registry/config/rows-value')).toEqual({ compatibilityLevel: 'BACKWARD' });
+  expect(await get('/registry/subjects/missing/versions')).toMatchObject({ error_code: 404 });
+
+  const produce = (text: string) =>
+    post('/topics/checked/records', { key: { format: 'base64', text }, value: { format: 'base64', text } });
+  const newest = async () => (await post('/topics/checked/search')).body.records.map(({ value }: RecordView) => value);
+  await produce('AAAAAAEC');
+  expect((await newest())[0]).toMatchObject({ text: '{"id":1}' });
+  registry.child.kill('SIGKILL');
+  await registry.ended;
+  await produce('AAAAAAIC');
+  expect((await newest()).slice(0, 2)).toMatchObject([
+    { text: '000000000202', problem: expect.stringMatching(/schema registry has not answered/) },
+    { text: '{"id":1}' },
+  ]);
+  expect(await post('/topics/checked/search', { key: '{"id":1}' })).toMatchObject({ status: 503 });
+  expect((await get('/registry/config/rows-value')).message).toBe(
+    `The schema registry at ${registry.url} cannot be reached.`,
+  );
 });
 
 test('a record is produced and decoded in each format with every digit, and mistakes are refused', async () => {

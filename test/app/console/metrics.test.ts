@@ -1,6 +1,9 @@
+import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { expect, onTestFinished, test } from 'vitest';
+import { stepFamilies } from '../../../app/metrics/families.ts';
 import { SAMPLE_INTERVAL_MS, Sampler } from '../../../app/metrics/sampler.ts';
+import type { SurveyedStep } from '../../../app/metrics/survey.ts';
 import { StepMeter } from '../../../core/steps/meter.ts';
 import { newCounters } from '../../../core/steps/step.ts';
 import { ManualClock } from '../../support/manual-clock.ts';
@@ -123,6 +126,44 @@ test('the sampler keeps ten minutes of rates and means, and forgets a step that 
   expect(sampler.pointsOf('step')).toHaveLength(300);
   steps.pop();
   expect(await sample()).toBeUndefined();
+});
+
+test('a counter does not fall when a transaction is aborted, and starts from 0 with a new run', () => {
+  const run = {};
+  const scrape = (counting: object, read: number) =>
+    stepFamilies([{ counting, counters: { ...newCounters(), read }, report: {} } as SurveyedStep]).find(
+      ({ name }) => name === 'millrace_step_records_read_total',
+    )?.values[0]?.value;
+  expect([scrape(run, 100), scrape(run, 90), scrape(run, 120), scrape({}, 5)]).toEqual([100, 100, 120, 5]);
+});
+
+test('the backlog of a reader that stands still is not read at every refresh', async () => {
+  const { client, get, metric } = await startServer();
+  const log = await client();
+  await log.admin.createTopics([{ topic: 'large' }]);
+  const producer = log.producer();
+  await log.admin.alterGroupOffsets('stuck', [{ topic: 'large', partition: 0, offset: 0 }]);
+  await producer.send({ topic: 'large', value: randomBytes(500_000) });
+  for (const lag of [1, 2, 3, 4]) {
+    expect((await get('/groups')).items).toMatchObject([{ lag }]);
+    await producer.send({ topic: 'large', value: 'small' });
+  }
+  expect(await metric('broker_fetched_bytes_total')).toBeLessThan(1_000_000);
+});
+
+test('rows with no match in a join are counted', async () => {
+  const { metric } = await startServer({
+    'orders.jsonl': order(1, 10, 0) + order(2, 10, 0, 'JP'),
+    'countries.jsonl': '{"code":"DE"}\n',
+    'pipeline.yaml': `
+name: shop
+sources:
+  orders: { type: file, path: orders.jsonl, columns: { id: BIGINT, country: STRING, amount: INT, at: TIMESTAMP } }
+  countries: { type: file, path: countries.jsonl, columns: { code: STRING }, as: table, key: code }
+sql: CREATE STREAM known AS SELECT o.country, o.id FROM orders o JOIN countries c ON o.country = c.code;`,
+  });
+  await until(() => metric('step_records_written_total', { step: 'known' })).toBe(1);
+  await until(() => metric('step_records_unmatched_total', { step: 'known' })).toBe(1);
 });
 
 test('timings come from worker threads too', async () => {

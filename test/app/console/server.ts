@@ -15,7 +15,7 @@ export async function startServer(files: Record<string, string> = {}, ...flags: 
   const options = { cwd: folder, env: { MILLRACE_LOG_FORMAT: 'text' } };
   const port = flags.includes('--bootstrap-server') ? [] : ['--port', '0'];
   const running = startMillrace([...command, ...port, '--http-port', '0', ...flags], options);
-  const url = `http://${(await running.printed(/HTTP on (\S+)/))[1]}`;
+  const url = (await running.printed(/Console at (\S+)\/console/))[1]!;
   if (command[0] === 'run') await running.printed(/Running \w+/);
 
   async function call(method: string, path: string, body?: unknown) {

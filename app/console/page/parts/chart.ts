@@ -19,7 +19,7 @@ export interface Chart {
   readonly fromMs: number;
   readonly toMs: number;
   readonly width: number;
-  /** Readings that are further apart are not joined. */
+  /** Readings that are further apart are not joined, and an older one is not the latest. */
   readonly gapMs?: number;
   format(value: number): string;
 }
@@ -44,7 +44,9 @@ export function chart({ title, lines, fromMs, toMs, width, gapMs = Infinity, for
   const x = (atMs: number): number => LEFT + ((atMs - fromMs) / spanMs) * (width - LEFT - RIGHT);
   const y = (value: number): number => TOP + ((high - value) / (high - low)) * (HEIGHT - TOP - BOTTOM);
   const clock = (atMs: number): string => (spanMs < 86_400_000 ? time(atMs).slice(11, 19) : time(atMs).slice(0, 16));
-  const latest = known.map((points) => points.at(-1)).map((point) => (point ? format(point.value) : UNKNOWN));
+  const latest = known
+    .map((points) => points.at(-1))
+    .map((point) => (point && toMs - point.atMs <= gapMs ? format(point.value) : UNKNOWN));
 
   const grid = [low, (low + high) / 2, high].map((value) => [
     svg('line', { class: 'grid', x1: LEFT, x2: width - RIGHT, y1: y(value), y2: y(value) }),

@@ -26,7 +26,9 @@ function bundlesOf({ steps, topics }: Overview): Bundle[] {
     const writers = steps.filter(({ writes }) => writes.includes(node.topic));
     const readers = steps.filter(({ reads }) => reads.includes(node.topic));
     const ends = JSON.stringify([writers, readers].map((side) => side.map(({ name }) => name)));
-    alike.set(ends, [...(alike.get(ends) ?? []), { id: `topic ${node.topic}`, topics: [node], writers, readers }]);
+    const bundles = alike.get(ends) ?? [];
+    bundles.push({ id: `topic ${node.topic}`, topics: [node], writers, readers });
+    alike.set(ends, bundles);
   }
   return [...alike.values()].flatMap((bundles) =>
     bundles[0] && bundles.length > MAX_ALIKE
@@ -49,16 +51,17 @@ function curve(route: readonly Spot[]): string {
 }
 
 /** A source has no lag in the log. */
-function backlogOf({ kind, lag, read, retainedLogBytes }: Step): [title: string, value: string] {
+function backlogOf({ kind, lag, read, retainedLogBytes, elsewhere }: Step): [title: string, value: string] {
   if (kind !== 'source') return ['lag', short(lag)];
   return retainedLogBytes === undefined
-    ? ['read', short(read)]
+    ? ['read', short(elsewhere ? undefined : read)]
     : ['WAL', bytes(retainedLogBytes).replace(/\.\d /, ' ')];
 }
 
 function stepBox(step: Step, isChosen: boolean, choose: (name: string) => void): SVGElement {
-  const { name, label, kind, type, state, latest, lag } = step;
-  const rejected = step.skipped + step.deadLettered;
+  const { name, label, kind, type, state, latest, lag, elsewhere } = step;
+  const rejected = elsewhere ? undefined : step.skipped + step.deadLettered;
+  const detail = elsewhere ? 'elsewhere' : type;
   const cell = (index: number, title: string, value: string, tone?: string | false): SVGElement[] => [
     svg('text', { class: `value ${tone || ''}`, x: 14 + index * 58, y: 69 }, value),
     svg('text', { class: 'caption', x: 14 + index * 58, y: 84 }, title),
@@ -68,20 +71,24 @@ function stepBox(step: Step, isChosen: boolean, choose: (name: string) => void):
     event.preventDefault();
     choose(name);
   };
-  const summary = `${kind} ${label}, ${state}, ${rate(latest?.readPerSecond)}, lag ${count(lag)}, ${count(rejected)} rejected`;
+  const summary = `${kind} ${label}, ${state}${elsewhere ? ` on ${elsewhere}` : ''}, ${rate(latest?.readPerSecond)}, lag ${count(lag)}, ${count(rejected)} rejected`;
   const attributes = { href: addressOf('pipeline', name), 'aria-label': summary, 'aria-current': isChosen && 'true' };
   return svg(
     'a',
     { ...attributes, class: `step ${kind} is-${toneOf(state)}`, onclick },
     svg('title', {}, step.error ?? summary),
     svg('rect', { class: 'box', ...STEP, rx: 10 }),
-    svg('text', { class: 'kind', x: 14, y: 22 }, state === 'running' && type ? fitted(`${kind} · ${type}`, 22) : kind),
+    svg(
+      'text',
+      { class: 'kind', x: 14, y: 22 },
+      state === 'running' && detail ? fitted(`${kind} · ${detail}`, 22) : kind,
+    ),
     state !== 'running' && svg('text', { class: 'status', x: STEP.width - 26, y: 22, 'text-anchor': 'end' }, state),
     svg('circle', { class: 'status', cx: STEP.width - 16, cy: 18, r: 4 }),
     svg('text', { class: 'title', x: 14, y: 42 }, fitted(label, 18)),
     cell(0, 'rate', rate(latest?.readPerSecond)),
     cell(1, ...backlogOf(step)),
-    cell(2, 'rejected', short(rejected), rejected > 0 && 'bad'),
+    cell(2, 'rejected', short(rejected), Boolean(rejected) && 'bad'),
   );
 }
 
@@ -107,7 +114,8 @@ export function graph(overview: Overview, chosen: string | undefined, choose: (n
     ...bundles.map((bundle) => ({ id: bundle.id, ...TOPIC, drawn: topicBox(bundle) })),
   ];
   const links = bundles.flatMap(({ id, writers, readers }) => {
-    const isFed = writers.length === 0 || writers.some(({ latest }) => latest?.writtenPerSecond);
+    const isFed =
+      writers.length === 0 || writers.some(({ latest, elsewhere }) => elsewhere || latest?.writtenPerSecond);
     return [
       ...writers.map(({ name, latest }) => ({ from: name, to: id, flows: Boolean(latest?.writtenPerSecond) })),
       ...readers.map(({ name, latest }) => ({ from: id, to: name, flows: isFed && Boolean(latest?.readPerSecond) })),

@@ -12,6 +12,9 @@ const SHORTEST_SPAN_MS = 30_000;
 const GAP_MS = 20_000;
 
 export function stepFigures(step: StepView): HTMLElement {
+  if (step.elsewhere) {
+    return figures(figure('Runs on', step.elsewhere), step.kind !== 'source' && figure('Lag', count(step.lag)));
+  }
   const warned = (label: string, value: number, tone: 'bad' | 'warning'): HTMLElement =>
     figure(label, count(value), value > 0 ? tone : 'plain');
   const computes = step.kind === 'query' || step.kind === 'job';
@@ -85,7 +88,7 @@ export function stepPanel(step: StepView, history: History): HTMLElement {
     html('header', {}, html('h2', {}, label), badge(state), html('div', { class: 'facts' }, facts)),
     step.error && notice('bad', step.error),
     stepFigures(step),
-    stepCharts(step, history),
+    !step.elsewhere && stepCharts(step, history),
     snapshotTable(step),
     step.sql && html('pre', { class: 'source-text' }, highlighted(step.sql, new Set())),
   );

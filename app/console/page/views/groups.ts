@@ -1,4 +1,4 @@
-import type { GroupDetail, GroupSummary, Listing, PartitionLag } from '../../model.ts';
+import { type GroupDetail, type GroupSummary, type Listing, type PartitionLag, totalLag } from '../../model.ts';
 import type { Child } from '../dom.ts';
 import { count, UNKNOWN } from '../format.ts';
 import { badge, empty } from '../parts/states.ts';
@@ -17,7 +17,7 @@ const PARTITION_COLUMNS: readonly Column<PartitionLag>[] = [
   ['Topic', ({ topic }) => link('topics', topic), 'wide'],
   ['Partition', ({ partition }) => String(partition), 'number'],
   ['Committed offset', ({ offset }) => count(offset), 'number'],
-  ['End offset', ({ endOffset }) => count(endOffset), 'number'],
+  ['End offset', ({ endOffset }) => (endOffset === undefined ? badge('no leader', 'bad') : count(endOffset)), 'number'],
   ['Lag', ({ lag }) => count(lag), 'number'],
 ];
 
@@ -29,7 +29,6 @@ const MEMBER_COLUMNS: readonly Column<GroupDetail['members'][number]>[] = [
 ];
 
 function details({ state, assignor, members, partitions }: GroupDetail): Child {
-  const lag = partitions.reduce((sum, each) => sum + each.lag, 0);
   const noMembers = empty(
     'No members',
     'Its consumers have stopped, or choose their partitions themselves, as a sink does.',
@@ -39,7 +38,7 @@ function details({ state, assignor, members, partitions }: GroupDetail): Child {
       undefined,
       figures(
         figure('State', state),
-        figure('Lag', count(lag)),
+        figure('Lag', count(totalLag(partitions))),
         figure('Members', count(members.length)),
         figure('Assignor', assignor || UNKNOWN),
       ),

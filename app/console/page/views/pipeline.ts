@@ -1,4 +1,4 @@
-import type { History, Overview, StepKind } from '../../model.ts';
+import { type History, type Overview, type StepKind, totalLag } from '../../model.ts';
 import { type Child, html } from '../dom.ts';
 import { count, counted, rate } from '../format.ts';
 import { graph } from '../parts/graph.ts';
@@ -22,12 +22,17 @@ function health(steps: Steps): HTMLElement {
 function totals(steps: Steps): HTMLElement {
   const sum = (amountOf: (step: Steps[number]) => number | undefined, kind?: StepKind): number =>
     steps.reduce((total, step) => total + (step.kind === (kind ?? step.kind) ? (amountOf(step) ?? 0) : 0), 0);
-  const isLagKnown = steps.every(({ kind, lag }) => kind === 'source' || lag !== undefined);
+  const flow = (kind: StepKind): string =>
+    rate(
+      steps.some((step) => step.kind === kind && step.elsewhere)
+        ? undefined
+        : sum(({ latest }) => latest?.writtenPerSecond, kind),
+    );
   const [rejected, late] = [sum((step) => step.skipped + step.deadLettered), sum((step) => step.late)];
   return figures(
-    figure('From sources', rate(sum(({ latest }) => latest?.writtenPerSecond, 'source'))),
-    figure('To sinks', rate(sum(({ latest }) => latest?.writtenPerSecond, 'sink'))),
-    figure('Lag', count(isLagKnown ? sum(({ lag }) => lag) : undefined)),
+    figure('From sources', flow('source')),
+    figure('To sinks', flow('sink')),
+    figure('Lag', count(totalLag(steps.filter(({ kind }) => kind !== 'source')))),
     figure('Late', count(late), late > 0 ? 'warning' : 'plain'),
     figure('Rejected', count(rejected), rejected > 0 ? 'bad' : 'plain'),
   );
@@ -60,6 +65,11 @@ export function pipelineView({ name, signal }: Place): Child {
         'div',
         { class: 'stack' },
         logError && notice('warning', `Some figures are missing. ${logError}`),
+        steps.some(({ elsewhere }) => elsewhere) &&
+          notice(
+            'plain',
+            'Other instances share this pipeline. Lag is that of all, and other figures are of this one.',
+          ),
         troubles.map((each) => notice('bad', link('pipeline', each.name), `: ${each.error}`)),
       ),
       graph(overview, chosen, choose),

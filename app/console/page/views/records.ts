@@ -5,7 +5,7 @@ import { datumBlock, preview } from '../parts/datum.ts';
 import { empty, loading, notice, problem } from '../parts/states.ts';
 import { button, card, choice, field } from '../parts/widgets.ts';
 import { addressOf, type Place, remember } from '../place.ts';
-import { call, messageOf, path, pause } from '../server.ts';
+import { call, limited, messageOf, path, pause, watched } from '../server.ts';
 
 const MAX_RECORDS = 500;
 const LIVE_MS = 1000;
@@ -49,7 +49,7 @@ async function present(
   signal: AbortSignal,
 ): Promise<void> {
   const search = (more: object): Promise<RecordPage> =>
-    call('POST', path`/console/api/topics/${topic}/search`, { ...request, ...more }, signal);
+    call('POST', path`/console/api/topics/${topic}/search`, { ...request, ...more }, limited(signal));
   let rows: HTMLElement[] = [];
   const list = html('div');
   const foot = html('div', { class: 'foot', role: 'status' });
@@ -92,22 +92,24 @@ async function present(
   if (!isLive) return turnPage();
   const status = html('div', { class: 'foot', role: 'status' }, 'Connecting…');
   target.replaceChildren(card(undefined, status, head, list));
+  const complain = (reason: string): void => show(status, notice('bad', `${reason} Trying again…`));
+  let skippedAtMs: number | undefined;
   for (let since: string | undefined; !signal.aborted; await pause(LIVE_MS)) {
     // A record that is being read must not move away.
     if (list.querySelector('[open]')) show(status, 'Held while a record is open.');
     if (list.querySelector('[open]') || document.hidden) continue;
     try {
-      const page = await search({ since });
-      const skips = since !== undefined && !page.atEnd;
+      const page = await watched(search({ since }), complain);
+      if (since !== undefined && !page.atEnd) skippedAtMs = Date.now();
       list.prepend(...page.records.map((record) => recordRow(topic, record)));
       while (list.children.length > MAX_RECORDS) list.lastElementChild?.remove();
-      const words = skips
-        ? 'Records come faster than they can be shown, so some are left out.'
+      const words = skippedAtMs
+        ? `Records came faster than they could be shown, so some were left out, last at ${time(skippedAtMs).slice(11, 19)}.`
         : 'New records appear at the top.';
       show(status, html('span', { class: 'pulse' }), `Live. ${words}`);
       since = page.end;
     } catch (error) {
-      show(status, notice('bad', `${messageOf(error)} Trying again…`));
+      complain(messageOf(error));
     }
   }
 }

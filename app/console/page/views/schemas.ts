@@ -1,5 +1,6 @@
+import type { RegistryView } from '../../model.ts';
 import { compareLines } from '../diff.ts';
-import { type Child, html } from '../dom.ts';
+import { type Child, html, show } from '../dom.ts';
 import { count } from '../format.ts';
 import { indented } from '../json.ts';
 import { badge, empty } from '../parts/states.ts';
@@ -26,6 +27,14 @@ const COLUMNS: readonly Column<Version>[] = [
   ['Schema id', ({ id }) => String(id), 'number'],
 ];
 
+/** An outside registry is read through the server, at the same paths. */
+async function registryOf(signal: AbortSignal): Promise<{ root: string; place: string }> {
+  const { url } = await get<RegistryView>('/console/api/registry', signal);
+  return url
+    ? { root: '/console/api/registry', place: `In the registry at ${url}.` }
+    : { root: '/registry', place: 'In the built-in registry.' };
+}
+
 function linesOf({ schemaType, schema }: Version): string[] {
   return (schemaType === 'PROTOBUF' ? schema.trimEnd() : indented(schema)).split('\n');
 }
@@ -47,13 +56,14 @@ function sideBySide(before: Version, after: Version): Child {
 
 function subjectView(subject: string, { query, signal }: Place): Child {
   const chosen = { left: query.get('left') ?? undefined, right: query.get('right') ?? undefined };
-  const versionOf = (version: string | undefined): Promise<Version> =>
-    get(path`/registry/subjects/${subject}/versions/${version ?? 'latest'}`, signal);
   const region = live(signal, async () => {
-    const versions = (await get<number[]>(path`/registry/subjects/${subject}/versions`, signal)).map(String);
+    const { root } = await registryOf(signal);
+    const versionOf = (version: string | undefined): Promise<Version> =>
+      get(root + path`/subjects/${subject}/versions/${version ?? 'latest'}`, signal);
+    const versions = (await get<number[]>(root + path`/subjects/${subject}/versions`, signal)).map(String);
     const [before, after] = await Promise.all([versionOf(chosen.left ?? versions.at(-2)), versionOf(chosen.right)]);
     const rule = await get<{ compatibilityLevel: string }>(
-      path`/registry/config/${subject}?defaultToGlobal=true`,
+      root + path`/config/${subject}?defaultToGlobal=true`,
       signal,
     );
     const picker = (side: 'left' | 'right', label: string, { version, id }: Version): HTMLElement => {
@@ -92,8 +102,11 @@ export function schemasView(place: Place): Child {
     remember('schemas', undefined, { prefix: prefix.value });
     void region.refresh();
   });
+  const subtitle = html('span');
   const region = live(signal, async () => {
-    const route = path`/registry/schemas?latestOnly=true&limit=${MAX_SUBJECTS}&subjectPrefix=${prefix.value}`;
+    const { root, place: words } = await registryOf(signal);
+    show(subtitle, words);
+    const route = root + path`/schemas?latestOnly=true&limit=${MAX_SUBJECTS}&subjectPrefix=${prefix.value}`;
     const latest = await get<Version[]>(route, signal);
     const foot =
       latest.length === MAX_SUBJECTS &&
@@ -105,5 +118,5 @@ export function schemasView(place: Place): Child {
       'Topics in Avro, Protobuf or JSON Schema register theirs here. Plain JSON needs none.',
     );
   });
-  return [heading('Schemas', 'In the built-in registry.', prefix), region.element];
+  return [heading('Schemas', subtitle, prefix), region.element];
 }
