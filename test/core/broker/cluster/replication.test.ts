@@ -63,12 +63,14 @@ test('replicas that led in turn, each with writes of its own, truncate epoch by 
   for (const [round, node] of [one, two, one, two].entries()) {
     if (round > 0) await node.open();
     expect(await cluster.leader('pair')).toBe(node);
-    for (const text of ['x', 'y']) expect((await node.produce([`${text}${round}`], place)).errorCode).toBe(0);
+    // The second leader writes as far as the first ever does, so that offsets alone show no difference.
+    for (const text of round === 1 ? 'wxyz' : 'xy')
+      expect((await node.produce([`${text}${round}`], place)).errorCode).toBe(0);
     if (round < 3) node.crash();
   }
   await one.open();
   await cluster.expectEqualReplicas('pair');
-  expect(await two.values(place)).toEqual(['shared', 'x1', 'y1', 'x3', 'y3']);
+  expect(await two.values(place)).toEqual(['shared', 'w1', 'x1', 'y1', 'z1', 'x3', 'y3']);
 });
 
 test('a leader that is cut off acknowledges nothing once its lease may have ended, and drops those writes', async () => {
