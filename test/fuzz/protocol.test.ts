@@ -53,6 +53,25 @@ function structOf(dice: Dice, fields: Fields): Record<string, unknown> {
   );
 }
 
+/** A tagged structure that is absent is read as null, and is written by leaving it out. */
+function writable(fields: Fields, read: Record<string, unknown>): Record<string, unknown> {
+  const entries = Object.entries(fields).map(
+    ([
+      name,
+      {
+        rules: { shape },
+      },
+    ]) => {
+      const value = read[name];
+      if (shape.kind === 'struct') return [name, value ?? undefined];
+      if (shape.kind !== 'array' || shape.element.kind !== 'struct' || !Array.isArray(value)) return [name, value];
+      const { fields: inner } = shape.element;
+      return [name, value.map((element) => writable(inner, element))];
+    },
+  );
+  return Object.fromEntries(entries);
+}
+
 function encode(structure: Structure<Fields>, version: number, value: Record<string, unknown>): Buffer {
   const writer = new WireWriter();
   structure.at(version).write(writer, value);
@@ -74,7 +93,8 @@ fuzz(
       expect(refusalOf(error, bytes)).toBe('MALFORMED_MESSAGE');
       return 'MALFORMED_MESSAGE';
     }
-    expect(structure.at(version).read(new WireReader(encode(structure, version, message)))).toEqual(message);
+    const again = encode(structure, version, writable(structure.fields, message));
+    expect(structure.at(version).read(new WireReader(again))).toEqual(message);
     return 'read';
   },
 );

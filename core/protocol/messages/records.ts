@@ -11,7 +11,7 @@ interface EpochEnd {
   readonly endOffset: number;
 }
 
-const epochEnd: Field<EpochEnd | null> = new Field({
+const epochEnd: Field<EpochEnd | null, EpochEnd> = new Field({
   ...int32.rules,
   shape: { kind: 'struct', fields: { leaderEpoch: int32, endOffset: int64 } },
   fallback: null,
