@@ -221,8 +221,9 @@ export class MaterializedTable {
   /** Each round lasts until other partitions are wanted, or rows expire. */
   async #follow(): Promise<void> {
     while (!this.ended) {
-      const wanted = this.#wanted;
       const earliest = await this.#starts();
+      // Read with no wait before the sweep, which must not empty a partition that has been wanted again meanwhile.
+      const wanted = this.#wanted;
       await this.#sweep(wanted, earliest);
       const starts = earliest
         .filter(({ partition }) => wanted.has(partition))

@@ -26,7 +26,7 @@ type Member = Partial<Application> & { instanceId: string };
 function place(counts: number[], members: Member[], partitionCounts = new Map<string, number>()) {
   const defaults = { shape: 'same', stages: stagesOf(counts), isAdmitted: true, wantsAll: false, standbyReplicas: 0 };
   const subscribers = members.map((member) => {
-    const application = { ...defaults, running: [], warm: [], stored: [], large: [], ...member };
+    const application = { ...defaults, isRunning: true, running: [], warm: [], stored: [], large: [], ...member };
     const ownedPartitions = application.running.map((id) => ({
       topic: id.split('/')[0]!,
       partition: +id.split('/')[1]!,

@@ -177,7 +177,8 @@ test('large state is copied before its task moves, and the copy holds up no othe
   allow();
   await shared([first, second], 4);
   await send('in', many.slice(0, 10));
-  await vi.waitFor(async () => expect(await table('out')).toMatchObject({ 0: 4, 4: 4, 9: 4, 10: 1 }), PATIENCE);
+  const expected = { ...Object.fromEntries(many.slice(0, 10).map(({ key }) => [key, 4])), 10: 1 };
+  await vi.waitFor(async () => expect(await table('out')).toMatchObject(expected), PATIENCE);
   expect(second.step.counters.written).toBeGreaterThan(0);
 });
 

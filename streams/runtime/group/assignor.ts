@@ -1,7 +1,7 @@
 import type { Assignor, GroupSubscriber, MemberAssignment, TopicPartition } from '../../../core/client/batch-api.ts';
 import { present } from '../../../core/common/errors.ts';
 import { affinity, balance, best, type Holder, type TaskOutline } from './balance.ts';
-import { type Application, decodeMessage, encodeMessage, type Placement, taskIdOf } from './messages.ts';
+import { type Application, decodeMessage, encodeMessage, type Placement, type Share, taskIdOf } from './messages.ts';
 
 interface Member extends Holder {
   readonly subscriber: GroupSubscriber;
@@ -47,13 +47,17 @@ function assign(
     return { subscriber, application, ...holder, active: [], standby: [], warming: [] };
   });
   const admitted = members.filter(({ application }) => application.shape === shape);
-  const isSettled = placeActive(tasks, admitted, members);
-  placeStandbys(tasks, admitted);
+  const deferred = deferredAmong(admitted);
+  const takers = admitted.filter((member) => !deferred.includes(member));
+  const isSettled = placeActive(tasks, takers, members);
+  placeStandbys(tasks, takers);
   const grownTopic = stages
     .flatMap(({ sources, taskCount }) => sources.filter((topic) => (partitionCounts.get(topic) ?? 0) > taskCount))
     .at(0);
-  const shares = members.map(({ application: { instanceId, url, shape: own }, active, standby, warming }) => {
-    return { instanceId, url, shape: own, active, standby, warming };
+  const shares = members.map((member): Share => {
+    const { application, active, standby, warming } = member;
+    const { instanceId, url, shape: own } = application;
+    return { instanceId, url, shape: own, active, standby, warming, isDeferred: deferred.includes(member) };
   });
   const userData = encodeMessage({ shape, shares, isSettled, grownTopic } satisfies Placement);
   const partitionsOf = new Map(tasks.map(({ id, partitions }) => [id, partitions]));
@@ -62,6 +66,14 @@ function assign(
       subscriber.memberId,
       { partitions: active.flatMap((id) => partitionsOf.get(id) ?? []), userData },
     ]),
+  );
+}
+
+/** A task that moved to a newcomer would stand still until all the steps of that instance had started. */
+function deferredAmong(members: readonly Member[]): Member[] {
+  if (!members.some(({ application }) => application.isRunning)) return [];
+  return members.filter(
+    ({ application, owned }) => !application.isRunning && !application.wantsAll && owned.size === 0,
   );
 }
 

@@ -35,6 +35,8 @@ export interface Application extends Peer, Holdings {
   readonly stages: readonly StageOutline[];
   /** The group has accepted this shape before. */
   readonly isAdmitted: boolean;
+  /** It would begin a task at once. Until then it is starting, or waits for other steps to start. */
+  readonly isRunning: boolean;
   readonly wantsAll: boolean;
   readonly standbyReplicas: number;
 }
@@ -45,6 +47,8 @@ export interface Share extends Peer {
   readonly standby: readonly string[];
   /** Standby tasks that move here once they are warm. */
   readonly warming: readonly string[];
+  /** It was given nothing because it was not running, and must ask once it is. */
+  readonly isDeferred: boolean;
 }
 
 /** What every member is told. */

@@ -102,10 +102,11 @@ export class StepGroup {
     this.#listener = listener;
   }
 
-  /** Throws what keeps this instance from running. It also tells the others of a new address. */
+  /** Throws what keeps this instance from running. It also tells the others that it runs, or has a new address. */
   check(): void {
     if (this.#failure) throw this.#failure.error;
-    if (this.share && this.share.url !== this.#context.advertisedUrl?.()) this.askForTasks();
+    const { share } = this;
+    if (share && (share.isDeferred || share.url !== this.#context.advertisedUrl?.())) this.askForTasks();
   }
 
   /** Starts a rebalance, unless it has done so since the last. */
@@ -151,6 +152,7 @@ export class StepGroup {
       shape: this.#shape,
       stages: this.#stages,
       isAdmitted: this.#isAdmitted,
+      isRunning: !this.#isIdle,
       wantsAll: this.#wantsAll,
       standbyReplicas: mode === 'follow' ? standbyReplicas : 0,
     };
