@@ -1,11 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { order, SHOP, startServer, until } from '../app/console/server.ts';
+import { useCertificates } from '../support/certificates.ts';
 import { launchChromium, openConsole } from './console/browser.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
+const { server: certificate } = useCertificates();
 
 let browser: Browser;
 beforeAll(async () => {
@@ -59,6 +63,24 @@ test('an empty server says so in every view, behind a token, and the page outlas
   server.child.kill('SIGKILL');
   await sees(/cannot be reached. This is the last that was known/);
   await sees('this process');
+});
+
+test('over HTTPS, an open page follows a reload of the pipeline', async () => {
+  const server = await startServer(
+    SHOP,
+    '--watch',
+    '--http-cert',
+    certificate.certFile,
+    '--http-key',
+    certificate.keyFile,
+  );
+  const { visit, sees, allow } = await openConsole(browser, server.url, { ignoreHTTPSErrors: true });
+  allow(/ERR_CONNECTION|ERR_EMPTY_RESPONSE|ERR_HTTP2/);
+  await visit('pipeline');
+  await sees('4 steps running');
+  const more = '  more: { type: file, path: out/more.jsonl, from: orders }\n';
+  writeFileSync(join(server.folder, 'pipeline.yaml'), SHOP['pipeline.yaml'] + more);
+  await sees('5 steps running');
 });
 
 test('the graph is live, a connector is paused by keyboard, and dead letters are replayed', async () => {

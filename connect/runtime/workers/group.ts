@@ -67,9 +67,9 @@ export class WorkerGroup {
     return this.#tenures.get(topic);
   }
 
-  /** The first call with a topic joins the group. */
+  /** The first call joins the group, even with no topic: only a member learns who has what. */
   offer(topics: readonly string[]): void {
-    if (this.#closing.signal.aborted || topics.join() === this.#topics.join()) return;
+    if (this.#closing.signal.aborted || (this.#running !== undefined && topics.join() === this.#topics.join())) return;
     this.#topics = topics;
     this.#running ??= this.#run();
     if (this.#consumer) this.#subscribe(this.#consumer);
