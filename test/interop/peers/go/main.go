@@ -1,4 +1,4 @@
-// franz-go behind the commands that support/clients.ts describes, and the load of bench/broker.
+// franz-go behind the commands that support/clients.ts describes.
 package main
 
 import (
@@ -28,14 +28,9 @@ func newClient(bootstrap string, options ...kgo.Opt) *kgo.Client {
 
 func main() {
 	commands := map[string]func(bootstrap, topic string, arguments []string){
-		"produce":      produce,
-		"consume":      consume,
-		"transact":     transact,
-		"create":       create,
-		"first-record": firstRecord,
-		"produce-rate": produceRate,
-		"consume-rate": consumeRate,
-		"latency":      latency,
+		"produce":  produce,
+		"consume":  consume,
+		"transact": transact,
 	}
 	commands[os.Args[1]](os.Args[2], os.Args[3], os.Args[4:])
 }
