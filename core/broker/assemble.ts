@@ -41,9 +41,9 @@ export async function assemble(
   const cluster = mirror && session && new Cluster({ ...basics, mirror, session, store, topics, network });
   const replicas = new Replicas({ ...basics, store, topics });
   const producerIds = new ProducerIds(metadata);
-  const topicExists = (topic: string): boolean => topics.get(topic) !== undefined;
+  const topicIdOf = (topic: string): string | undefined => topics.get(topic)?.id;
   const groups = new Coordinators(OFFSETS_TOPIC, { ...basics, topics, replicas }, (log) => {
-    return new GroupCoordinator({ ...basics, log, isAlone: !cluster, topicExists });
+    return new GroupCoordinator({ ...basics, log, isAlone: !cluster, topicIdOf });
   });
   const route = { topics, replicas, groups, cluster, config };
   const transactions = new Coordinators(TRANSACTIONS_TOPIC, { ...basics, topics, replicas }, (log) => {
@@ -52,7 +52,7 @@ export async function assemble(
   topics.onDeleted = async (): Promise<void> => {
     await Promise.all(groups.loaded().map((each) => each.forgetDeletedTopics()));
   };
-  // Another broker may make the topic again at once, so its offsets go in this turn. Expiry takes up a failure.
+  // Another broker may make the topic again at once, so its offsets go in this turn.
   if (cluster)
     topics.listeners.push({ onChanged(): void {}, onRemoved: () => void topics.onDeleted().catch((): void => {}) });
   return {

@@ -47,6 +47,8 @@ export async function openFoundation(basics: Basics, sharedStore: SharedStore | 
     const own = new FileMetadata(disk, folder);
     if (mirror) await patiently(basics, () => enrol({ ...basics, mirror }, present(store, 'the store'), own));
     else await refuseMember(folder, own);
+    // An attempt to join a cluster that failed has left them waiting for followers.
+    if (!mirror) for (const log of store.partitions()) log.limitHighWatermark(Number.POSITIVE_INFINITY);
     return { store, own, mirror };
   } catch (error) {
     mirror?.close();

@@ -88,6 +88,18 @@ export class MemoryEtcd implements SharedStore {
     for (const watcher of [...this.#watchers.keys()]) this.#break(watcher, 'etcd has restarted');
   }
 
+  /** Gives the way to start again from this moment's data. */
+  snapshot() {
+    const [stored, revision] = [[...this.#stored], this.#revision];
+    return () => {
+      this.#stored.clear();
+      for (const [key, value] of stored) this.#stored.set(key, value);
+      this.#revision = revision;
+      this.compact();
+      this.restart();
+    };
+  }
+
   #break(watcher: Watcher, reason: string) {
     this.#watchers.delete(watcher);
     watcher.onBroken(new Error(reason));

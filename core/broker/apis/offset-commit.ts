@@ -23,12 +23,20 @@ async function commitEach(
   const checked = mapPartitions(
     distinctPartitions(request.topics),
     (topic, { partition, offset, leaderEpoch, metadata }) => {
-      if (!broker.topics.partition(topic, partition))
-        return { partition, errorCode: ErrorCode.UnknownTopicOrPartition };
+      const known = broker.topics.get(topic);
+      if (!known?.partitions[partition]) return { partition, errorCode: ErrorCode.UnknownTopicOrPartition };
       if (Buffer.byteLength(metadata ?? '') > broker.config.number('offset.metadata.max.bytes')) {
         return { partition, errorCode: ErrorCode.OffsetMetadataTooLarge };
       }
-      commits.push({ topic, partition, offset, leaderEpoch, metadata: metadata ?? '', commitTimeMs });
+      commits.push({
+        topic,
+        topicId: known.id,
+        partition,
+        offset,
+        leaderEpoch,
+        metadata: metadata ?? '',
+        commitTimeMs,
+      });
       return { partition };
     },
   );

@@ -37,6 +37,8 @@ async function fetchGroup(asked: Asked, requireStable: boolean, { groups }: Brok
 }
 
 export const offsetFetch: Handler = handler(OffsetFetch, async (request, context) => {
+  // A topic may have just been made anew through another broker, and its old offsets would skip records.
+  if (context.broker.cluster) await context.broker.members.catchUp();
   const answer = (asked: Asked): Promise<Answer> => fetchGroup(asked, request.requireStable, context.broker);
   if (context.version < 8) return answer(request);
   const groups = distinctBy(request.groups, ({ groupId }) => groupId);

@@ -14,6 +14,7 @@ import type { Leadership } from '../replication/leadership.ts';
 import { type Admission, admit } from '../transactions/admission.ts';
 import type { TransactionalProducer } from '../transactions/coordinator.ts';
 import { type Handler, handler, mapPartitions, type RequestContext, TURN_MS } from './handler.ts';
+import { awaitsStart, noteRefusal } from './missed-starts.ts';
 
 const ZSTD_SINCE = 7;
 
@@ -108,13 +109,16 @@ async function check(writes: readonly Write[], request: Request, context: Reques
   }
 }
 
-function append(write: Write, request: Request, { broker, version }: RequestContext, admission?: Admission): void {
+function append(write: Write, request: Request, context: RequestContext, admission?: Admission): void {
   if (!write.target) return;
   const { leadership, header } = write.target;
+  const { broker, connection, version } = context;
   const { log } = leadership;
   const producer = producerOf(write, request);
   if (producer) admission?.(leadership, producer);
-  const requireFirstSequence = producer !== undefined && version >= TRANSACTIONS_V2_SINCE.Produce;
+  const requireFirstSequence =
+    awaitsStart(connection, write.topic, log.index, header) ||
+    (producer !== undefined && version >= TRANSACTIONS_V2_SINCE.Produce);
   const { baseOffset, lastOffset, logAppendTimeMs, duplicate } = leadership.append(write.batch, {
     requireFirstSequence,
   });
@@ -153,7 +157,10 @@ export const produce: Handler = handler(Produce, async (request, context) => {
       for (const write of transactional) write.refuse(error);
     }
   }
-  for (const write of writes) write.attempt(() => append(write, request, context, admission));
+  for (const write of writes) {
+    write.attempt(() => append(write, request, context, admission));
+    if (!write.target) noteRefusal(context.connection, write.topic, write.answer.partition, write.batch);
+  }
   context.release();
 
   if (request.acks === 0) {

@@ -15,6 +15,7 @@ const HEAD_KEY: string = `${LIVE_PREFIX}head`;
 /** etcd refuses a request of over 1.5 MiB. */
 export const MAX_CHANGE_BYTES: number = 2 ** 20;
 const RELOAD_DELAY_MS = 250;
+const LOST_CHANGES = 'etcd has lost changes that it had confirmed';
 
 export interface MirrorParts {
   readonly store: SharedStore;
@@ -52,6 +53,8 @@ export class Mirror implements MetadataStore {
   readonly #closing: AbortController = new AbortController();
   readonly #catchingUp: SharedJob = new SharedJob(() => this.#catchUp());
   #revision: number = 0;
+  /** The last load found changes missing from the store. A write would only hide that. */
+  #isStoreBehind: boolean = false;
   #stopWatching: (() => void) | undefined;
 
   constructor(parts: MirrorParts) {
@@ -63,12 +66,15 @@ export class Mirror implements MetadataStore {
     const { revision, entries } = await this.ask((store) => store.list(''));
     if (this.#closing.signal.aborted) return;
     const loaded = new Map(entries.map((entry) => [entry.key, entry]));
-    if (revision < this.#revision || (this.#entries.has(CLUSTER_KEY) && idIn(loaded) !== idIn(this.#entries))) {
-      // To follow it would be to delete every topic, or to elect leaders that are out of date.
-      throw unreachable('etcd has lost changes that it had confirmed');
-    }
     const gone = [...this.#entries.keys()].filter((key) => !loaded.has(key));
     const changed = entries.filter((entry) => this.revisionOf(entry.key) !== entry.revision);
+    // This copy has seen every write up to its revision, so one that is news to it comes from an older snapshot.
+    this.#isStoreBehind =
+      revision < this.#revision ||
+      changed.some((entry) => entry.revision <= this.#revision) ||
+      (this.#entries.has(CLUSTER_KEY) && idIn(loaded) !== idIn(this.#entries));
+    // To follow it would be to delete every topic, or to elect leaders that are out of date.
+    if (this.#isStoreBehind) throw unreachable(LOST_CHANGES);
     this.#stopWatching?.();
     this.#stopWatching = this.#parts.store.watch(revision, {
       onChanges: (changes): void => {
@@ -124,17 +130,19 @@ export class Mirror implements MetadataStore {
       const message = `A cluster's metadata changes by up to ${MAX_CHANGES} entries and ${MAX_CHANGE_BYTES} bytes at once.`;
       throw new KafkaError(ErrorCode.PolicyViolation, message);
     }
+    if (this.#isStoreBehind) throw unreachable(LOST_CHANGES);
     const seenRevision = this.#revision;
     const conditions = [this.unchanged(CLUSTER_KEY), ...changes, ...guards];
     const revision = await this.ask((store) => store.transact(conditions, [...changes, { key: HEAD_KEY, value: 1 }]));
     if (revision !== undefined) {
+      if (revision <= seenRevision) throw unreachable(LOST_CHANGES);
       await this.#until(() => this.#revision >= revision);
       return revision;
     }
     await this.catchUp();
     // With no conflict in sight, a caller that tried again would do so for ever.
     if (this.#revision === seenRevision && conditions.every((each) => this.holds(each))) {
-      throw unreachable('etcd has lost changes that it had confirmed');
+      throw unreachable(LOST_CHANGES);
     }
     return undefined;
   }

@@ -5,6 +5,7 @@ import type { Clock, Timer } from '../../platform/clock.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
 import { IN_PROCESS_HOST } from '../../protocol/in-process-transport.ts';
 import { KafkaError } from '../../protocol/kafka-error.ts';
+import { NO_UUID } from '../../protocol/wire/fields.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
 import { type CoordinatorLog, notCoordinator, type ProducerIdentity } from '../coordinator-log.ts';
 import { Group, type GroupHost } from './group.ts';
@@ -25,7 +26,7 @@ export interface GroupParts {
   readonly logger: Logger;
   /** Whether members in a broker's own process ended with the last coordinator. */
   readonly isAlone: boolean;
-  topicExists(topic: string): boolean;
+  topicIdOf(topic: string): string | undefined;
 }
 
 export interface Committer extends MemberIdentity {
@@ -71,7 +72,7 @@ export class GroupCoordinator {
     if (this.#isClosed) return;
     for (const [groupId, group] of stored) if (group) this.#restore(groupId, group);
     for (const groupId of this.offsets.groupIds()) this.#entry(groupId);
-    // What cannot be written now is tried again by `expire`.
+    // Tombstones that cannot be written now are left to the next coordinator.
     if (!this.#parts.isAlone) this.forgetDeletedTopics().catch((): void => {});
   }
 
@@ -145,12 +146,7 @@ export class GroupCoordinator {
 
   removeOffsets(groupId: string, partitions: readonly TopicPartition[]): void {
     const held = partitions.filter((each) => this.offsets.get(groupId, each) || this.offsets.isPending(groupId, each));
-    while (held.length > 0) {
-      const some = held.splice(0, TOMBSTONES_PER_BATCH);
-      const records = some.map((partition) => offsetRecord(groupId, partition));
-      this.#parts.log.append(records, this.#parts.clock.nowMs());
-      for (const partition of some) this.offsets.remove(groupId, partition);
-    }
+    this.#bury(groupId, held);
   }
 
   delete(groupId: string): void {
@@ -195,10 +191,22 @@ export class GroupCoordinator {
     this.#entries.clear();
   }
 
+  /** They are all forgotten even if no tombstone can be written, since their topic ids give them away at any replay. */
   #removeOffsetsOfDeletedTopics(): void {
-    for (const groupId of this.offsets.groupIds()) {
-      const gone = this.offsets.partitions(groupId).filter(({ topic }) => !this.#parts.topicExists(topic));
-      this.removeOffsets(groupId, gone);
+    const isCurrent = ({ topic, topicId }: OffsetCommit): boolean => {
+      const currentId = this.#parts.topicIdOf(topic);
+      return currentId !== undefined && (topicId === currentId || topicId === NO_UUID);
+    };
+    const gone = Array.from(this.offsets.groupIds(), (id) => [id, this.offsets.keepOnly(id, isCurrent)] as const);
+    for (const [groupId, partitions] of gone) this.#bury(groupId, partitions);
+  }
+
+  #bury(groupId: string, partitions: readonly TopicPartition[]): void {
+    for (let start = 0; start < partitions.length; start += TOMBSTONES_PER_BATCH) {
+      const some = partitions.slice(start, start + TOMBSTONES_PER_BATCH);
+      const records = some.map((partition) => offsetRecord(groupId, partition));
+      this.#parts.log.append(records, this.#parts.clock.nowMs());
+      for (const partition of some) this.offsets.remove(groupId, partition);
     }
   }
 

@@ -2,6 +2,8 @@ import type { TopicPartition } from '../../client/batch-api.ts';
 import { partitionName } from '../../client/partitions.ts';
 
 export interface OffsetCommit extends TopicPartition {
+  /** Tells the topic from a later one of the same name. */
+  readonly topicId: string;
   readonly offset: number;
   readonly leaderEpoch: number;
   readonly metadata: string;
@@ -38,6 +40,17 @@ export class GroupOffsets {
       const commits = groups.get(groupId);
       if (commits?.delete(partitionName(partition)) && commits.size === 0) groups.delete(groupId);
     }
+  }
+
+  /** Drops a group's commits, pending or not, that fail the test. Gives the partitions that are left with none. */
+  keepOnly(groupId: string, isKept: (commit: OffsetCommit) => boolean): TopicPartition[] {
+    const dropped = new Map<string, TopicPartition>();
+    for (const groups of [this.#committed, ...this.#pending.values()]) {
+      const commits = groups.get(groupId);
+      for (const [key, commit] of commits ?? []) if (!isKept(commit) && commits?.delete(key)) dropped.set(key, commit);
+      if (commits?.size === 0) groups.delete(groupId);
+    }
+    return [...dropped.values()].filter((each) => !this.get(groupId, each) && !this.isPending(groupId, each));
   }
 
   /** Applies a marker. */

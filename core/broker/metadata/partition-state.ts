@@ -107,6 +107,9 @@ export function withReassignmentDone(state: PartitionState, isReady: IsReady, mi
   const leader = to.includes(state.leader) ? state.leader : inSync.find(isReady);
   const isWaiting = without(without(to, from), inSync).length > 0 || inSync.length < Math.min(minInSync, to.length);
   if (isWaiting || leader === undefined) return state;
-  const { leaderEpoch } = withLeader(state, leader);
+  // A replica that goes will delete its log. If it is given back first, a new epoch keeps it from being counted in sync
+  // before it has heard of both.
+  const isNewEpoch = leader !== state.leader || without(state.replicas, to).length > 0;
+  const leaderEpoch = state.leaderEpoch + (isNewEpoch ? 1 : 0);
   return { replicas: to, leader, leaderEpoch, inSync, eligible: [], emptied: within(state.emptied, to) };
 }

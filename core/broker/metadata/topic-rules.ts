@@ -5,7 +5,7 @@ import { routineError } from '../refusal.ts';
 export const MAX_PARTITIONS = 50_000;
 /** Their folders are made in one go, while other requests wait. */
 const MAX_ADDED_PARTITIONS = 10_000;
-const MAX_NAME_LENGTH = 249;
+export const MAX_NAME_LENGTH = 249;
 
 export function checkTopicName(name: string): void {
   if (/^[a-zA-Z0-9._-]+$/.test(name) && name.length <= MAX_NAME_LENGTH && name !== '.' && name !== '..') return;

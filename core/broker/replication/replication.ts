@@ -50,9 +50,7 @@ export class Replication implements ReplicationHost {
     const { cluster, replicas } = this.#parts;
     replicas.start(this);
     cluster.mirror.watch(DELETED_PREFIX, () => this.onUnsettled());
-    cluster.mirror.watch(BROKER_PREFIX, () => {
-      for (const each of replicas.leaderships()) if (each.inSync) each.update(each.inSync.state, each.inSync.minInSync);
-    });
+    cluster.mirror.watch(BROKER_PREFIX, () => this.#reviewNewcomers());
     this.onUnsettled();
     this.#check();
   }
@@ -82,6 +80,17 @@ export class Replication implements ReplicationHost {
     this.#proposing.stop();
     this.#parts.replicas.close();
     this.#parts.cluster.peers.close();
+  }
+
+  /** A proposal to add a broker is void once that broker's entry has changed, unless it was written first. */
+  #reviewNewcomers(): void {
+    const { cluster, replicas } = this.#parts;
+    for (const leadership of replicas.leaderships()) {
+      const { log, inSync } = leadership;
+      // Many changes can arrive at once, and a newer state among them has yet to reach the leadership.
+      const stored = cluster.mirror.get(partitionKey(log.topicId, log.index))?.value;
+      if (inSync && stored === inSync.state) leadership.update(inSync.state, inSync.minInSync);
+    }
   }
 
   async #settle(): Promise<void> {

@@ -23,6 +23,8 @@ export async function deliverMarker(
   marker: DecidedMarker,
 ): Promise<void> {
   const { topics, replicas, groups, cluster, config } = parts;
+  // It may have been made again, and written to, since this broker heard of its deletion.
+  if (cluster && !topics.partition(name, partition)) await cluster.mirror.catchUp();
   const state = topics.partition(name, partition);
   if (!state) return;
   const { leader, leaderEpoch } = state;

@@ -1,6 +1,6 @@
 // The records of the coordinators' topics, in Kafka's formats, so that its tools can print them.
 // Keys and values start with their version; a key's version also says which kind of record it is.
-import { bytes, int8, int16, int32, int64, listOf, string } from '../wire/fields.ts';
+import { bytes, int8, int16, int32, int64, listOf, string, uuid } from '../wire/fields.ts';
 import { Structure } from '../wire/structure.ts';
 import { partitionsByTopic } from './common.ts';
 
@@ -14,7 +14,7 @@ export function isInternalTopic(topic: string): boolean {
 /** The versions that Millrace writes. */
 export const RecordVersion = {
   offsetKey: 1,
-  offsetValue: 3,
+  offsetValue: 4,
   groupKey: 2,
   groupValue: 3,
   transactionKey: 0,
@@ -30,6 +30,7 @@ export const OffsetValue = new Structure(
     metadata: string,
     commitTimeMs: int64,
     expireTimeMs: int64.since(1).until(1).or(-1),
+    topicId: uuid.since(4).tagged(0),
   },
   4,
 );

@@ -52,7 +52,7 @@ test("prints __consumer_offsets by the formatter's new name and by its old one",
   await log().admin.alterGroupOffsets('noter', [{ topic: 'noted', partition: 0, offset: 8 }]);
   const expected = {
     'org.apache.kafka.tools.consumer.OffsetsMessageFormatter':
-      '{"key":{"type":1,"data":{"group":"noter","topic":"noted","partition":0}},"value":{"version":3,"data":{"offset":8,',
+      '{"key":{"type":1,"data":{"group":"noter","topic":"noted","partition":0}},"value":{"version":4,"data":{"offset":8,',
     'kafka.coordinator.group.GroupMetadataManager$OffsetsMessageFormatter':
       '[noter,noted,0]::OffsetAndMetadata(offset=8, leaderEpoch=Optional.empty, metadata=, commitTimestamp=',
   };

@@ -13,7 +13,7 @@ import { MemoryEtcd } from '../../../support/memory-etcd.ts';
 import { seededRandom } from '../../../support/seeded.ts';
 import { DAY_MS, type FetchOptions, Fixture, FOLDER } from '../fixture.ts';
 import { START_MS } from '../records.ts';
-import { ETCD, Links } from './links.ts';
+import { ETCD, Links, type Run } from './links.ts';
 
 const STEP_MS = 50;
 const TURNS_PER_STEP = 12;
@@ -23,7 +23,7 @@ export class Node extends Fixture {
   readonly id: number;
   readonly host: string;
   properties: Properties = {};
-  run = { isAlive: false, isDeaf: false };
+  run: Run = { isAlive: false, isDeaf: false };
   readonly #cluster: TestCluster;
 
   constructor(cluster: TestCluster, id: number) {
@@ -222,9 +222,9 @@ export class TestCluster {
     await this.untilWhole();
   }
 
-  async reassign(replicas: number[] | null, name = 'orders', partition = 0): Promise<number> {
+  async reassign(replicas: number[] | null, name = 'orders', partition = 0, node = this.anyNode): Promise<number> {
     const request = { timeoutMs: 1000, topics: [{ name, partitions: [{ partition, replicas }] }] };
-    return (await this.anyNode.send(AlterPartitionReassignments, request)).topics[0]!.partitions[0]!.errorCode;
+    return (await node.send(AlterPartitionReassignments, request)).topics[0]!.partitions[0]!.errorCode;
   }
 
   async expectEqualReplicas(topic = 'orders', partition = 0): Promise<void> {

@@ -48,6 +48,20 @@ test('a folder is refused by another cluster, by an empty etcd, and under anothe
   await expect(two.open()).rejects.toThrow('etcd holds no cluster');
 });
 
+test('a folder that failed to found a cluster works alone as before', async () => {
+  const single = await Fixture.start();
+  await single.produce(['a']);
+  await single.broker.close();
+  const cluster = new TestCluster(IMPATIENT);
+  cluster.etcd.transact = () => Promise.reject(new Error('database space exceeded'));
+  const founder = cluster.add();
+  founder.disk = single.disk;
+  await expect(founder.open()).rejects.toThrow('database space exceeded');
+  await single.reopenOn(founder.disk.losePower());
+  expect((await single.produce(['b'])).errorCode).toBe(0);
+  expect(await single.consume()).toEqual(['0:a', '1:b']);
+});
+
 test('a second broker with the same id is refused, and so is a start with no etcd', async () => {
   const [cluster, one] = await TestCluster.start();
   await expect(cluster.add({ 'broker.id': 1, ...IMPATIENT }).open()).rejects.toMatchObject({

@@ -4,6 +4,14 @@ import type { Network } from '../../../../core/platform/network.ts';
 
 export const ETCD = 'etcd';
 
+export interface Run {
+  isAlive: boolean;
+  /** Makes watches lose what they should tell, without saying so. */
+  isDeaf: boolean;
+  /** Collects what watches should tell, as a member of etcd that lags would. */
+  heldNotices?: (() => void)[] | undefined;
+}
+
 /** Connects hosts in memory. What is sent over a cut link arrives once it is mended, as with TCP. */
 export class Links {
   readonly #listeners = new Map<string, (socket: Duplex, remoteHost: string) => void>();
@@ -45,8 +53,7 @@ export class Links {
     };
   }
 
-  /** `isDeaf` makes watches lose what they should tell, without saying so. */
-  storeOf(host: string, store: SharedStore, state: { isAlive: boolean; isDeaf: boolean }): SharedStore {
+  storeOf(host: string, store: SharedStore, state: Run): SharedStore {
     const call = <Result>(work: () => Promise<Result>) =>
       new Promise<Result>((resolve) => {
         this.#carry(host, ETCD, () => resolve(state.isAlive ? work() : Promise.reject(new Error('dead'))));
@@ -63,7 +70,8 @@ export class Links {
         const tell = (work: () => void) =>
           this.#carry(ETCD, host, () => {
             isOver ||= state.isDeaf || !state.isAlive;
-            if (!isOver) work();
+            if (state.heldNotices) state.heldNotices.push(() => isOver || work());
+            else if (!isOver) work();
           });
         const stop = store.watch(revision, {
           onChanges: (entries) => tell(() => watcher.onChanges(entries)),
