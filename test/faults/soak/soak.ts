@@ -12,11 +12,12 @@ const ORDERS_PER_TICK = 100;
 const SAMPLES = 60;
 /** Compacted topics keep tombstones and markers for days, which no run would see the end of. */
 const MARKER_RETENTION_MS = 10_000;
+const SEGMENT_MS = 5000;
 const DRAIN_MS = 120_000;
 
 /** Retention and compaction must come round many times within the run. */
 const PROPERTIES = [
-  'log.roll.ms=5000',
+  `log.roll.ms=${SEGMENT_MS}`,
   'log.retention.check.interval.ms=2000',
   'log.cleaner.min.cleanable.ratio=0.1',
   `log.cleaner.delete.retention.ms=${MARKER_RETENTION_MS}`,
@@ -146,9 +147,9 @@ export async function runSoak(minutes: number): Promise<boolean> {
     const bootstrap = (await broker.printed(/127\.0\.0\.1:\d+(?= for Kafka)/))[0];
     await start('pipeline', ['run', 'soak.yaml', '--bootstrap-server', bootstrap]).printed(/Running soak/);
     log = await openLog({ bootstrap });
-    for (const topic of (await log.admin.listTopics()).filter((name) => name.startsWith('soak.'))) {
-      await log.admin.alterConfigs({ topic }, { set: { 'delete.retention.ms': MARKER_RETENTION_MS } });
-    }
+    // Some of a pipeline's topics have these settings of their own.
+    const set = { 'segment.ms': SEGMENT_MS, 'delete.retention.ms': MARKER_RETENTION_MS };
+    for (const topic of await log.admin.listTopics()) await log.admin.alterConfigs({ topic }, { set });
     const watch = async (): Promise<void> => {
       for (let count = 0; count < SAMPLES && !isOver; count++) {
         await Promise.all([sleep((minutes * 60_000) / SAMPLES), ...processes.map((each) => each.sample())]);
