@@ -46,8 +46,9 @@ export async function assemble(
     return new GroupCoordinator({ ...basics, log, isAlone: !cluster, topicIdOf });
   });
   const route = { topics, replicas, groups, cluster, config };
+  const connections = { lastId: 0 };
   const transactions = new Coordinators(TRANSACTIONS_TOPIC, { ...basics, topics, replicas }, (log) => {
-    return new TransactionCoordinator({ ...basics, log, producerIds, writeMarker: deliverMarker.bind(null, route) });
+    return new TransactionCoordinator({ ...basics, log, producerIds, connections, writeMarker: deliverMarker.bind(null, route) });
   });
   topics.onDeleted = async (): Promise<void> => {
     await Promise.all(groups.loaded().map((each) => each.forgetDeletedTopics()));
@@ -65,6 +66,7 @@ export async function assemble(
     dynamicConfig,
     producerIds,
     transactions,
+    connections,
     outbox: { unsentBytes: 0 },
     traffic: { recordsIn: 0, bytesIn: 0, recordsOut: 0, bytesOut: 0 },
   };

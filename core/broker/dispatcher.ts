@@ -86,7 +86,6 @@ export class BrokerDispatcher implements Dispatcher {
   readonly denials: RefusalLog;
   readonly sessions: Set<Session> = new Set();
   closed: boolean = false;
-  #lastId: number = 0;
 
   constructor(broker: BrokerParts) {
     this.broker = broker;
@@ -98,7 +97,7 @@ export class BrokerDispatcher implements Dispatcher {
   }
 
   openSession(peer: Peer): Session {
-    const session = new BrokerSession(this, peer, ++this.#lastId);
+    const session = new BrokerSession(this, peer, ++this.broker.connections.lastId);
     this.sessions.add(session);
     return session;
   }

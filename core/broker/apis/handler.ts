@@ -41,6 +41,7 @@ export interface BrokerParts {
   readonly traffic: Traffic;
   /** Replies that their peers have yet to take, over all connections. */
   readonly outbox: { unsentBytes: number };
+  readonly connections: { lastId: number };
   readonly clock: Clock;
   readonly random: Random;
   readonly logger: Logger;

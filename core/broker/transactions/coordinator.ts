@@ -29,6 +29,7 @@ export interface TransactionalProducer extends ProducerIdentity {
 export interface TransactionParts {
   readonly log: CoordinatorLog;
   readonly producerIds: ProducerIds;
+  readonly connections: { readonly lastId: number };
   readonly config: BrokerConfig;
   readonly clock: Clock;
   readonly logger: Logger;
@@ -72,7 +73,9 @@ export class TransactionCoordinator {
         else this.#entries.delete(id);
       },
     });
-    for (const [id, entry] of this.#entries) this.#follow(id, entry);
+    // An open transaction may have begun at another broker, after its producer had left any connection that is here.
+    const connectionId = this.#parts.connections.lastId + 1;
+    for (const [id, entry] of this.#entries) this.#follow(id, Object.assign(entry, { connectionId }));
   }
 
   /** Resolves once the attempts at writing markers that are under way have ended. */

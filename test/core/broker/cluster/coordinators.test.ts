@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { ErrorCode } from '../../../../core/protocol/error-codes.ts';
 import { FindCoordinator } from '../../../../core/protocol/messages/cluster.ts';
-import { WriteTxnMarkers } from '../../../../core/protocol/messages/transactions.ts';
+import { EndTxn, WriteTxnMarkers } from '../../../../core/protocol/messages/transactions.ts';
 import { PROTOCOLS } from '../transactor.ts';
 import { type Node, TestCluster } from './fixture.ts';
 import { startTransactor } from './transactor.ts';
@@ -118,4 +118,21 @@ test("a late copy of a marker does not end the producer's next transaction", asy
   expect((await resend(heir)).errorCode).toBe(ErrorCode.FencedLeaderEpoch);
   expect(await writer.end('abort')).toBe(0);
   expect(await heir.values()).toEqual(['a']);
+});
+
+test('a late commit that reaches a coordinator in its next term does not end the next transaction', async () => {
+  const [cluster, one, two] = await TestCluster.start({}, { 'leader.imbalance.check.interval.seconds': 20 });
+  const writer = await startTransactor(cluster, 'v1', two);
+  const place = ['__transaction_state', one.parts.transactions.partitionOf(writer.transactionalId)] as const;
+  await writer.write(['a']);
+  const abandoned = two.connect();
+  cluster.isolate(two);
+  const heir = await cluster.successorOf(two, ...place);
+  expect([await writer.end('commit'), await writer.write(['half'])]).toEqual([0, 0]);
+  cluster.links.mend();
+  expect(await cluster.successorOf(heir, ...place)).toBe(two);
+  const late = abandoned.send({ api: EndTxn, version: 3, request: { ...writer, commit: true } });
+  await expect(cluster.settle(late)).rejects.toMatchObject({ code: 'DISCONNECTED' });
+  expect(await writer.end('abort')).toBe(0);
+  expect(await one.values()).toEqual(['a']);
 });
