@@ -3,9 +3,7 @@ import type { Logger } from '../common/logger.ts';
 import type { Network } from '../platform/network.ts';
 import { OFFSETS_TOPIC, TRANSACTIONS_TOPIC } from '../protocol/messages/internal-topics.ts';
 import type { BrokerParts } from './apis/handler.ts';
-import { Cluster } from './cluster/cluster.ts';
 import { soleMember } from './cluster/members.ts';
-import { Session } from './cluster/session.ts';
 import { Coordinators } from './coordinators.ts';
 import type { Basics, Foundation } from './foundation.ts';
 import { GroupCoordinator } from './groups/coordinator.ts';
@@ -28,17 +26,17 @@ export function tidy(topics: Topics, logger: Logger): Promise<void> {
 /** Nothing leads or follows until the replicas are started. */
 export async function assemble(
   basics: Basics,
-  { store, own, mirror }: Foundation,
+  { store, own, mirror, code }: Foundation,
   network: Network,
 ): Promise<BrokerParts> {
   const { config } = basics;
   const metadata = mirror ?? own;
-  const session = mirror && new Session({ ...basics, mirror });
+  const session = code && mirror && new code.Session({ ...basics, mirror });
   const members = session ?? soleMember(config.nodeId, config.text('broker.rack'));
   const dynamicConfig = await DynamicConfig.open(metadata, config);
   const topics = await Topics.open({ ...basics, store, metadata, mirror, members });
   dynamicConfig.onChanged = (): void => topics.reconfigure();
-  const cluster = mirror && session && new Cluster({ ...basics, mirror, session, store, topics, network });
+  const cluster = code && mirror && session && new code.Cluster({ ...basics, mirror, session, store, topics, network });
   const replicas = new Replicas({ ...basics, store, topics });
   const producerIds = new ProducerIds(metadata);
   const topicIdOf = (topic: string): string | undefined => topics.get(topic)?.id;
@@ -48,7 +46,13 @@ export async function assemble(
   const route = { topics, replicas, groups, cluster, config };
   const connections = { lastId: 0 };
   const transactions = new Coordinators(TRANSACTIONS_TOPIC, { ...basics, topics, replicas }, (log) => {
-    return new TransactionCoordinator({ ...basics, log, producerIds, connections, writeMarker: deliverMarker.bind(null, route) });
+    return new TransactionCoordinator({
+      ...basics,
+      log,
+      producerIds,
+      connections,
+      writeMarker: deliverMarker.bind(null, route),
+    });
   });
   topics.onDeleted = async (): Promise<void> => {
     await Promise.all(groups.loaded().map((each) => each.forgetDeletedTopics()));

@@ -14,7 +14,6 @@ import { BrokerConfig, type Properties } from './config/broker-config.ts';
 import { BrokerDispatcher } from './dispatcher.ts';
 import { type Foundation, openFoundation } from './foundation.ts';
 import { BrokerServer, type ListeningAddress } from './network/server.ts';
-import { Replication } from './replication/replication.ts';
 import { type BrokerStatistics, statisticsOf } from './statistics.ts';
 
 export interface BrokerOptions {
@@ -65,11 +64,11 @@ function expire({ groups, transactions, replicas, logger }: BrokerParts): void {
   }
 }
 
-function run(parts: BrokerParts, { store, own }: Foundation, network: Network): Broker {
+function run(parts: BrokerParts, { store, own, code }: Foundation, network: Network): Broker {
   const { clock, config, cluster, groups, transactions, topics, logger } = parts;
   const dispatcher = new BrokerDispatcher(parts);
   const server = new BrokerServer(dispatcher, network);
-  const replication = cluster && new Replication({ ...parts, cluster });
+  const replication = code && cluster && new code.Replication({ ...parts, cluster });
   let joining: Promise<void> | undefined;
   let closing: Promise<void> | undefined;
   let timer: Timer;

@@ -1,6 +1,10 @@
 import type { Condition, SharedStore, Watcher, Write } from '../../core/broker/cluster/shared-store.ts';
+import { loadClusterCode } from '../../core/broker/foundation.ts';
 import type { MetadataEntry } from '../../core/broker/metadata/metadata-store.ts';
 import type { Clock, Timer } from '../../core/platform/clock.ts';
+
+// A simulated clock would race ahead while a broker waited for it to be read.
+await loadClusterCode();
 
 const MAX_OPERATIONS = 128;
 const MAX_REQUEST_BYTES = 1.5 * 2 ** 20;

@@ -10,10 +10,9 @@ import type { BrokerConfig } from '../config/broker-config.ts';
 import { MAX_CHANGES, type MetadataEntry, type MetadataStore } from '../metadata/metadata-store.ts';
 import { DELETED_PREFIX, TOPIC_PREFIX, type TopicRecord } from '../metadata/topic-view.ts';
 import { newId } from '../metadata/topics.ts';
+import { MEMBERSHIP_KEY } from './members.ts';
 import { CLUSTER_KEY, MAX_CHANGE_BYTES, type Mirror } from './mirror.ts';
 
-/** In a folder's own metadata, once it belongs to a cluster. */
-export const MEMBERSHIP_KEY = 'member-of-cluster';
 const FORMAT_VERSION = 1;
 const RETRY_MS = 250;
 const PASSING_CODES: readonly (string | undefined)[] = [
@@ -138,12 +137,4 @@ export async function enrol(parts: FoundingParts, store: Store, own: MetadataSto
       parts,
     );
   while (recordIn(mirror)?.founder !== undefined) await claim(mirror, { id: record.id });
-}
-
-export async function refuseMember(folder: string, own: MetadataStore): Promise<void> {
-  if ((await own.list(MEMBERSHIP_KEY)).length === 0) return;
-  throw new UsageError('FOLDER_IN_CLUSTER', {
-    message: `The data folder ${folder} belongs to a cluster, and cannot be opened alone.`,
-    hint: 'Start it with its broker.id and etcd.endpoints, or connect to the cluster as a client.',
-  });
 }

@@ -1,10 +1,13 @@
 import type { Address } from '../../protocol/transport.ts';
-import { LIVE_PREFIX } from './mirror.ts';
 
+/** Few keys are under it, and every change touches one of them, so that listing them tells whether a copy is behind. */
+export const LIVE_PREFIX = 'live/';
 export const BROKER_PREFIX: string = `${LIVE_PREFIX}brokers/`;
 export const CONTROLLER_KEY: string = `${LIVE_PREFIX}controller`;
 /** Outlives a broker's lease. */
 export const FOLDER_PREFIX = 'folders/';
+/** In a folder's own metadata, once it belongs to a cluster. */
+export const MEMBERSHIP_KEY = 'member-of-cluster';
 
 /** A broker's entry, which lasts as long as its lease. */
 export interface Member {

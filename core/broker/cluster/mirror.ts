@@ -5,12 +5,11 @@ import { ErrorCode } from '../../protocol/error-codes.ts';
 import { KafkaError } from '../../protocol/kafka-error.ts';
 import { SharedJob } from '../../storage/tasks.ts';
 import { MAX_CHANGES, type MetadataEntry, type MetadataStore } from '../metadata/metadata-store.ts';
+import { LIVE_PREFIX } from './members.ts';
 import type { Condition, SharedStore, Write } from './shared-store.ts';
 
 /** Says which cluster the store holds. */
 export const CLUSTER_KEY = 'cluster';
-/** Few keys are under it, and every change touches one of them, so that listing them tells whether a copy is behind. */
-export const LIVE_PREFIX = 'live/';
 const HEAD_KEY: string = `${LIVE_PREFIX}head`;
 /** etcd refuses a request of over 1.5 MiB. */
 export const MAX_CHANGE_BYTES: number = 2 ** 20;
