@@ -32,13 +32,16 @@ export const FAULTS = [
   'pause',
   'clock jump',
   'zombie',
-  'fault during recovery',
-  'fault during compaction',
-  'fault during retention',
-  'fault during rebalance',
 ] as const;
+
+export const PHASES = ['recovery', 'compaction', 'retention', 'rebalance'] as const;
+
+export type FaultName = (typeof FAULTS)[number];
+export type Phase = (typeof PHASES)[number];
 
 export const CLUSTER_WORK = ['leader changes', 'follower truncations', 'disk replaced', 'etcd outage'] as const;
 
 export type Counted =
-  'source transactions split' | (typeof WORK | typeof PIPELINE_WORK | typeof FAULTS | typeof CLUSTER_WORK)[number];
+  | 'source transactions split'
+  | `${FaultName} during ${Phase}`
+  | (typeof WORK | typeof PIPELINE_WORK | typeof FAULTS | typeof CLUSTER_WORK)[number];

@@ -1,11 +1,11 @@
-import { CLUSTER_WORK, type Counted, FAULTS, PIPELINE_WORK, WORK } from './counts.ts';
+import { CLUSTER_WORK, type Counted, FAULTS, PHASES, PIPELINE_WORK, WORK } from './counts.ts';
 
 /** Each scenario's share of the seeds, and what a run of it must have counted. */
 export const SCENARIOS = {
-  broker: { share: 38, counts: [...WORK, ...FAULTS] },
+  broker: { share: 38, counts: [...WORK, ...FAULTS, ...PHASES.map((phase) => `power loss during ${phase}` as const)] },
   embedded: { share: 2, counts: [...PIPELINE_WORK, 'power loss'] },
   pipeline: { share: 2, counts: [...PIPELINE_WORK, 'power loss', 'client killed', 'zombie'] },
-  instances: { share: 2, counts: [...PIPELINE_WORK, 'client killed', 'zombie', 'fault during rebalance'] },
+  instances: { share: 2, counts: [...PIPELINE_WORK, 'zombie', 'client killed during rebalance'] },
   replica: { share: 1, counts: ['pipeline commits', 'source transactions split'] },
   cluster: { share: 4, counts: ['transactions committed', ...CLUSTER_WORK] },
   everything: { share: 1, counts: ['pipeline commits', 'leader changes'] },

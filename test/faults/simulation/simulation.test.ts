@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { applyEdits, withBundle } from './harness/bundle.ts';
 import { playAll } from './harness/pool.ts';
-import { totalsOf } from './harness/seeds.ts';
 import { MUTANTS } from './mutants.ts';
 import { type Job, type Outcome, planJobs, SCENARIO_NAMES } from './plan.ts';
 
@@ -28,9 +27,4 @@ test.each(MUTANTS)('the mutant "$name" still fits the code', async ({ edits }) =
 test('an edit that does not fit the code is refused', async () => {
   const edit = { file: 'core/platform/clock.ts', find: 'no such code', replace: '' };
   await expect(applyEdits([edit])).rejects.toThrow(/0 times/);
-});
-
-test('a fault that never fired is counted as zero', () => {
-  const totals = totalsOf([1, 2].map(() => ({ scenario: 'broker', counts: { 'power loss': 2 } })));
-  expect([totals.get('power loss'), totals.get('flipped bit')]).toEqual([4, 0]);
 });

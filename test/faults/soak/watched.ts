@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import type { Sample } from './trend.ts';
 
 const MILLRACE = fileURLToPath(new URL('../../../dist/app/cli/main.js', import.meta.url));
+const HUNG_MS = 120_000;
 const PROBE = `import { readdirSync } from 'node:fs';
 process.on('message', () => {
   gc();
@@ -56,7 +57,10 @@ export class Watched {
 
   async sample(): Promise<void> {
     this.#child.send('sample', () => {});
-    const [held] = await Promise.race([once(this.#child, 'message'), this.#ended]);
+    const [held] = await Promise.race([
+      once(this.#child, 'message', { signal: AbortSignal.timeout(HUNG_MS) }),
+      this.#ended,
+    ]);
     this.samples.push({ ...held, diskBytes: sizeOf(this.#data) });
   }
 

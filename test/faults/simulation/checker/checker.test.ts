@@ -46,6 +46,11 @@ const LATE_TAIL: Reading = {
   ...({ reader: 't', topic: 'a', partition: 0, isolation: 'read_committed', kind: 'tail' } as const),
   records: [{ id: 1, offset: 1, key: 'k', value: 'v', at: 99 }],
 };
+const ASTRIDE = [
+  transaction('committed'),
+  transaction('committed', 10, 'b'),
+  { ...transaction('committed', 20), begunAt: 5 },
+];
 const A_B_A = [transaction('committed'), transaction('committed', 10, 'b'), transaction('committed', 20)];
 
 test.each<[string, Parameters<typeof verdictOn>, string[]]>([
@@ -62,6 +67,23 @@ test.each<[string, Parameters<typeof verdictOn>, string[]]>([
   ['an unanswered commit is absent', [IN_ONE, [], { transactions: [transaction('unknown')] }], []],
   ['half of it is read', [IN_ONE, [0], { transactions: [transaction('unknown')] }], ['torn transaction']],
   ['a producer commits around its successor', [TWO, [0, 1], { transactions: A_B_A }], ['zombie']],
+  ['it had begun before its successor', [TWO, [0, 1], { transactions: ASTRIDE }], ['zombie']],
+  [
+    'an unanswered write overtakes an answered one',
+    [
+      [acknowledged(1), {}],
+      [1, 0],
+    ],
+    ['order'],
+  ],
+  ['a reader skips what is not due', [TWO, [0, 1], { kind: 'trimmed', readings: [LATE_TAIL] }], ['skipped record']],
+  ['a reader skips a replaced record', [TWO, [0, 1], { kind: 'compacted', readings: [LATE_TAIL] }], []],
+  [
+    'a reader skips the last of a key',
+    [[{ ...TWO[0], key: 'j' }, TWO[1]], [0, 1], { kind: 'compacted', readings: [LATE_TAIL] }],
+    ['skipped record'],
+  ],
+  ['what was never committed is copied', [[{}, { ...acknowledged(0), copyOf: 0 }], [1]], ['aborted read']],
   ['compaction keeps the last', [TWO, [null, 1], { kind: 'compacted' }], []],
   ['compaction keeps the first', [TWO, [0], { kind: 'compacted' }], ['lost write']],
   ['compaction drops a live key', [TWO, [], { kind: 'compacted' }], ['lost write']],

@@ -37,8 +37,9 @@ class LogChecker {
       const read = readings.filter((reading) => placeOf(reading) === place);
       const mine = owed.filter((write) => placeOf(write) === place);
       this.#checkOrder(mine);
-      for (const reading of read) this.#checkGaps(reading, mine);
       const finals = read.filter(({ kind }) => kind === 'final');
+      const lasting = this.#lastingOf(mine, finals.at(-1));
+      for (const reading of read) this.#checkGaps(reading, lasting);
       if (finals.length === 0) this.#report('unread', `${place} was not read at the end`);
       for (const final of finals) this.#checkFinal(final, mine, written);
     }
@@ -95,20 +96,31 @@ class LogChecker {
     }
   }
 
-  /** A write follows those that its producer sent earlier, and all that were acknowledged before it was sent. */
+  /** A write follows the acknowledged ones that its producer sent earlier, and all that were acknowledged by then. */
   #checkOrder(owed: readonly Write[]): void {
-    const known = owed.filter((write) => write.acknowledged);
+    const known = owed.filter((write) => this.#offsets.has(write));
     for (const [index, write] of known.entries()) {
+      const offset = this.#offsets.get(write)!;
       const overtaken = known.slice(0, index).find(({ session, acknowledged }) => {
-        const isBefore = session === write.session || acknowledged!.at < write.sentAt;
-        return isBefore && acknowledged!.offset > write.acknowledged!.offset;
+        if (!acknowledged || acknowledged.offset <= offset) return false;
+        return session === write.session || acknowledged.at < write.sentAt;
       });
       if (overtaken) this.#report('order', `${this.#name(write)} was sent after ${this.#name(overtaken)}`);
     }
   }
 
+  /** Those of one partition that neither compaction nor retention could ever take. */
+  #lastingOf(owed: readonly Write[], final: Reading | undefined): readonly Write[] {
+    const latest = new Set(new Map(final?.records.map(({ key, id }) => [key, id])).values());
+    return owed.filter((write) => {
+      const kind = this.#history.topics[write.topic];
+      if (kind === 'compacted') return latest.has(write.id) && write.value !== null;
+      return kind === 'kept' || !this.#isDue(write);
+    });
+  }
+
   #checkGaps(reading: Reading, owed: readonly Write[]): void {
-    if (this.#history.topics[reading.topic] !== 'kept' || reading.kind === 'final') return;
+    if (reading.kind === 'final') return;
     const from = reading.kind === 'tail' ? 0 : (reading.records[0]?.offset ?? 0);
     const to = reading.records.at(-1)?.offset ?? -1;
     const seen = new Set(reading.records.map(({ id }) => id));
@@ -153,9 +165,11 @@ class LogChecker {
   }
 
   #mayBeTrimmed(write: Write, final: Reading): boolean {
-    const offset = this.#offsets.get(write) ?? -1;
-    const isDue = write.isExpired || offset < (this.#history.deletions[placeOf(write)] ?? 0);
-    return isDue && offset < (final.startOffset ?? 0);
+    return this.#isDue(write) && (this.#offsets.get(write) ?? -1) < (final.startOffset ?? 0);
+  }
+
+  #isDue(write: Write): boolean {
+    return write.isExpired || (this.#offsets.get(write) ?? -1) < (this.#history.deletions[placeOf(write)] ?? 0);
   }
 
   /** Once a producer's successor has committed, the producer never does again. */
@@ -165,7 +179,9 @@ class LogChecker {
       for (const [session, own] of groupBy(all, (transaction) => transaction.session)) {
         const between = all.find(
           (other) =>
-            other.session !== session && other.begunAt > own[0]!.endedAt! && other.endedAt! < own.at(-1)!.begunAt,
+            other.session !== session &&
+            other.begunAt > own[0]!.endedAt! &&
+            other.endedAt! < own.at(-1)!.commitAskedAt!,
         );
         if (between) this.#report('zombie', `${session} committed as ${id} both before and after ${between.session}`);
       }
@@ -175,6 +191,11 @@ class LogChecker {
   #checkCopies(owed: readonly Write[]): void {
     const copies = groupBy(owed, ({ copyOf }) => String(copyOf));
     const originals = owed.filter(({ topic }) => topic === this.#history.copied);
+    const originalIds = new Set(originals.map(({ id }) => id));
+    for (const copy of owed) {
+      if (copy.copyOf === undefined || originalIds.has(copy.copyOf)) continue;
+      this.#report('aborted read', `${this.#name(copy)} copies write ${copy.copyOf}, which was never committed`);
+    }
     for (const original of originals) {
       const made = copies.get(String(original.id)) ?? [];
       if (made.length === 0) this.#report('lost copy', `${this.#name(original)} was never copied`);

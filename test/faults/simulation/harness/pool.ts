@@ -8,7 +8,7 @@ function failed(job: Job, failure: string): Outcome {
   return { ...job, failures: [failure], counts: {}, hash: '', events: 0, simulatedMs: 0, cpuMs: 0 };
 }
 
-function ask(worker: ChildProcess, job: Job): Promise<Outcome> {
+function ask(worker: ChildProcess, job: Job, longestMs: number): Promise<Outcome> {
   return new Promise((resolve) => {
     const finish = (outcome: Outcome): void => {
       clearTimeout(timeout);
@@ -19,8 +19,8 @@ function ask(worker: ChildProcess, job: Job): Promise<Outcome> {
       finish(failed(job, `crash: the worker ended with ${signal ?? code}`));
     const timeout = setTimeout(() => {
       worker.kill('SIGKILL');
-      finish(failed(job, 'no progress: a loop never waits'));
-    }, LONGEST_SEED_MS);
+      finish(failed(job, 'hang: a loop never waits'));
+    }, longestMs);
     worker.on('message', finish).on('exit', onExit).send(job);
   });
 }
@@ -31,6 +31,7 @@ export async function playAll(
   jobs: readonly Job[],
   workerCount: number,
   onOutcome: (outcome: Outcome) => boolean,
+  longestSeedMs: number = LONGEST_SEED_MS,
 ): Promise<void> {
   // Source maps make every error slow, so only a replay has them.
   const execArgv = jobs.length === 1 ? ['--enable-source-maps'] : ['--max-semi-space-size=64'];
@@ -40,7 +41,7 @@ export async function playAll(
     try {
       while (next < jobs.length) {
         if (!worker?.connected || worker.killed) worker = fork(bundle, { execArgv });
-        if (!onOutcome(await ask(worker, jobs[next++]!))) next = jobs.length;
+        if (!onOutcome(await ask(worker, jobs[next++]!, longestSeedMs))) next = jobs.length;
       }
     } finally {
       if (worker?.connected) worker.disconnect();

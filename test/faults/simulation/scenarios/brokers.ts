@@ -4,12 +4,14 @@ import { clientSettingsOf } from '../../../../core/client/cluster/connect.ts';
 import type { LogClient } from '../../../../core/client/log-client.ts';
 import { tcpTransport } from '../../../../core/protocol/tcp-transport.ts';
 import type { Transport } from '../../../../core/protocol/transport.ts';
+import type { Phase } from '../counts.ts';
 import { SimulatedDisk } from '../world/disk.ts';
 import { SimulatedNetwork } from '../world/network.ts';
 import type { Process } from '../world/process.ts';
 import { Service } from '../world/service.ts';
 import type { World } from '../world/world.ts';
 import { describeRequest } from './describe-request.ts';
+import { DiskPhases } from './disk-phases.ts';
 
 const PORT = 9092;
 const FOR_EVER: Promise<never> = new Promise(() => {});
@@ -22,18 +24,25 @@ export type Fault = (node: BrokerNode) => void;
 export class BrokerNode {
   readonly disk: SimulatedDisk;
   readonly service: Service;
+  readonly #world: World;
   #open: Process | undefined;
+  #phases = new DiskPhases();
   #embedded: Embedded | undefined;
 
   constructor(world: World, network: SimulatedNetwork, nodeId: number, optionsOf: Extras) {
     const host = `broker-${nodeId}`;
+    this.#world = world;
     this.disk = new SimulatedDisk(world, host);
+    this.disk.onOperation = (operation, path) => {
+      if (this.isUp) this.#phases.observe(operation, path, world.nowMs);
+    };
     this.service = new Service(world, host, async (process) => {
       const { clock, random, logger } = process;
+      this.#phases = new DiskPhases();
       process.onLog = (text) => {
         if (!text.includes('is corrupt')) return;
         world.count('corruption reported');
-        if (!world.counts['flipped bit']) world.fail(`lost write: no bit was flipped, but ${host} says: ${text}`);
+        if (world.damageCount === 0) world.fail(`lost write: no file is damaged, but ${host} says: ${text}`);
       };
       const options = optionsOf(process, network);
       const broker = await openBroker({
@@ -56,6 +65,19 @@ export class BrokerNode {
 
   get isUp(): boolean {
     return this.#open?.alive ?? false;
+  }
+
+  isIn(phase: Phase): boolean {
+    if (!this.isUp) return phase === 'recovery' && this.service.running !== undefined && this.#open !== undefined;
+    if (phase === 'compaction') return this.#phases.isCompacting(this.#world.nowMs);
+    return phase === 'retention' && this.#phases.isRetaining(this.#world.nowMs);
+  }
+
+  /** A machine whose broker is down still loses what was not synced, but that is not counted. */
+  cutPower(detail = ''): void {
+    if (this.service.running) this.#world.strike('power loss', this.service.name, detail);
+    else this.#world.trace?.(this.service.name, '*** the power goes while the broker is down');
+    this.losePower();
   }
 
   losePower(): void {
@@ -99,6 +121,8 @@ export class Brokers {
     };
     this.nodes = Array.from({ length: count }, (_, index) => new BrokerNode(world, this.network, index + 1, optionsOf));
     this.fragile = dice.pick(this.nodes);
+    world.isIn = (phase) =>
+      phase === 'rebalance' ? this.network.isRebalancing : this.nodes.some((node) => node.isIn(phase));
   }
 
   /** Those that only this arrangement of brokers can have. */

@@ -50,19 +50,15 @@ export class Cluster extends Brokers {
     const isolate: Fault = ({ service: { name } }) => {
       const durationMs = world.dice.scaled(500, 3000);
       const others = [...this.nodes.map(({ service }) => service.name), ETCD_HOST].filter(() => world.dice.chance(0.8));
-      world.note('network partition', name, `from ${others}, for ${durationMs} ms`);
-      for (const other of others) {
-        this.network.block(name, other, durationMs);
-        this.network.block(other, name, durationMs);
-      }
+      const links = others.flatMap((other) => [[name, other] as const, [other, name] as const]);
+      this.network.partition(links, durationMs);
     };
     return [
       isolate,
       isolate,
       (node) => {
-        world.note('power loss', node.service.name, 'for longer than its session');
         node.service.downtimeMs = [1000, 3000];
-        node.losePower();
+        node.cutPower('for longer than its session');
       },
       () => {
         world.note('disk replaced', this.fragile.service.name);

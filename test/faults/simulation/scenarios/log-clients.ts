@@ -103,7 +103,7 @@ export function transactionalWriter(stage: Stage, transactionalId: string): Prog
           if (dice.chance(0.2)) throw CHANGE_OF_MIND;
         });
       } catch (error) {
-        if (codeOf(error) === 'PRODUCER_FENCED') process.world.count('zombies fenced');
+        if (codeOf(error) === 'PRODUCER_FENCED' && process.isZombie) process.world.count('zombies fenced');
         if (FATAL.includes(codeOf(error) ?? '')) throw error;
         if (error !== CHANGE_OF_MIND) process.report(error);
         isLast = false;
@@ -128,7 +128,7 @@ export function copier(stage: Stage, name: string, dice: Dice): Program {
       if (records.length === 0) continue;
       if (!stage.isCalm && process.random.chance(0.05)) {
         // The worst moment for a pause: the group gives these records to another member.
-        process.world.note('pause', process.name, 'with records in hand');
+        process.world.strike('pause', process.name, 'with records in hand');
         process.pause(2000);
         await process.sleep(0);
       }

@@ -121,7 +121,7 @@ export async function playLog(world: World, brokers: Brokers, durationMs: number
   stage.ends = await errand(world, brokers, 'admin', (log, process) => stableEnds(log, process, partitions));
   await world.until(() => unfinished(tails), PATIENCE_MS);
   for (const tail of tails) tail.stop();
-  if (dice.chance(0.5)) cutAllPower(world, brokers);
+  if (dice.chance(0.5)) cutAllPower(brokers);
   await readAll(world, stage, partitions);
 
   const ends = recordEnds(history, 'kept');

@@ -1,19 +1,17 @@
 // Chooses the faults of a seed, and their moments. Each seed leaves most kinds out, so that the others go deep.
-import type { Counted } from '../counts.ts';
+import type { Phase } from '../counts.ts';
 import type { Dice } from '../world/dice.ts';
 import type { DiskOperation } from '../world/disk.ts';
 import type { File } from '../world/inodes.ts';
-import { MESSAGE_FAULTS } from '../world/network.ts';
+import { JOIN_GROUP, MESSAGE_FAULTS, SYNC_GROUP } from '../world/network.ts';
 import type { Service } from '../world/service.ts';
 import type { World } from '../world/world.ts';
 import type { BrokerNode, Brokers, Fault } from './brokers.ts';
 
 const PRODUCE = 0;
-const JOIN_GROUP = 11;
-const SYNC_GROUP = 14;
 const END_TRANSACTION = 26;
 const OFFSETS_IN_TRANSACTION = 28;
-const COMPACTED_SEGMENT = /\d{20}-\d+\.log$/;
+const TIME_TO_READ_AGAIN_MS = 250;
 
 export class Nemesis {
   /** Damage shows only if somebody reads it again. */
@@ -68,25 +66,19 @@ export class Nemesis {
       crash,
       (node) => this.#atDiskOperation(node, () => true, 20),
       (node) => this.#atDiskOperation(node, (operation) => operation === 'synced', 6),
-      (node) => this.#atDiskOperation(node, (operation) => operation === 'rename', 1, undefined, 8),
-      (node) =>
-        this.#atDiskOperation(node, (_, path) => COMPACTED_SEGMENT.test(path), 2, 'fault during compaction', 12),
-      (node) => {
-        const isRetention = (operation: DiskOperation, path: string): boolean =>
-          operation === 'remove' && /trimmed|repartition/.test(path);
-        this.#atDiskOperation(node, isRetention, 2, 'fault during retention');
-      },
+      (node) => this.#atDiskOperation(node, (operation) => operation === 'rename', 1, 8),
+      (node) => this.#inPhase(node, 'compaction', 16),
+      (node) => this.#inPhase(node, 'retention', 2),
       (node) => {
         crash(node);
-        this.#atDiskOperation(node, () => !node.isUp, 25, 'fault during recovery');
+        this.#inPhase(node, 'recovery', 25);
       },
       (node) => this.#atRequest([END_TRANSACTION], () => this.#atDiskOperation(node, () => true, 10)),
       (node) => {
         this.#disturb(dice.pick(this.#clients));
         this.#atRequest([JOIN_GROUP, SYNC_GROUP], (sender) => {
-          this.#world.note('fault during rebalance', 'nemesis');
           if (sender && dice.chance(0.5)) this.#disturb(sender);
-          else crash(node);
+          else this.#afflict(node, 0.3);
         });
       },
       () => this.#atRequest([END_TRANSACTION], (sender) => this.#disturb(sender)),
@@ -95,19 +87,42 @@ export class Nemesis {
       () => this.#zombie(dice.pick(this.#clients)),
       (node) => this.#pause(node.service),
       (node) => {
-        this.#world.note('broker restarted', node.service.name);
-        node.service.current?.terminate();
+        if (!node.service.running) return;
+        this.#world.strike('broker restarted', node.service.name);
+        node.service.running.terminate();
       },
       (node) => this.#failSync(node),
       (node) => this.#fill(node),
       () => this.#flipBit(this.#brokers.fragile),
       (node) => this.#partition(this.#anyOf(node)),
-      (node) => {
-        const { machine } = this.#anyOf(node);
-        machine.clockErrorMs += dice.pick([-1, 1]) * dice.scaled(100, 20_000);
-        this.#world.note('clock jump', machine.host, `to ${machine.clockErrorMs} ms off`);
-      },
+      (node) => this.#jumpClock(this.#anyOf(node)),
     ];
+  }
+
+  /** Mostly a crash, at times a failing disk, and with that chance any other fault of a broker's machine. */
+  #afflict(node: BrokerNode, otherChance: number): void {
+    const luck = this.#dice.fraction();
+    if (luck < 0.1) this.#failSync(node);
+    else if (luck < 0.2) this.#fill(node);
+    else if (luck >= 0.2 + otherChance) this.#crash(node);
+    else {
+      this.#dice.pick([
+        () => this.#pause(node.service),
+        () => this.#jumpClock(node.service),
+        () => this.#partition(node.service),
+        () => this.#flipBit(this.#brokers.fragile),
+        () => this.#zombie(this.#dice.pick(this.#clients)),
+      ])();
+    }
+  }
+
+  #inPhase(node: BrokerNode, phase: Phase, within: number): void {
+    this.#atDiskOperation(node, () => node.isIn(phase), within, 0, 0.25);
+  }
+
+  #jumpClock({ machine }: Service): void {
+    machine.clockErrorMs += this.#dice.pick([-1, 1]) * this.#dice.scaled(100, 20_000);
+    this.#world.strike('clock jump', machine.host, `to ${machine.clockErrorMs} ms off`);
   }
 
   #anyOf(node: BrokerNode): Service {
@@ -118,18 +133,20 @@ export class Nemesis {
     return this.#dice.scaled(20, this.#longestMs);
   }
 
-  #cureLater(cure: () => void): void {
+  #cureLater(cure: () => void, leastMs = 0): void {
     const once = (): void => void (this.#cures.delete(once) && cure());
     this.#cures.add(once);
-    this.#world.scheduler.after(this.#durationMs(), once);
+    this.#world.scheduler.after(leastMs + this.#durationMs(), once);
   }
 
   #crash(node: BrokerNode): void {
-    const losesPower = this.#dice.chance(0.7);
-    this.#world.note(losesPower ? 'power loss' : 'broker killed', node.service.name);
-    node.service.downtimeMs = [1, this.#longestMs];
-    if (losesPower) node.losePower();
-    else node.service.current?.kill();
+    const { service } = node;
+    service.downtimeMs = [1, this.#longestMs];
+    if (this.#dice.chance(0.7)) node.cutPower();
+    else if (service.running) {
+      this.#world.strike('broker killed', service.name);
+      service.running.kill();
+    }
   }
 
   /** Strikes at one of the next `within` operations that match, or up to `slack` operations of any kind after it. */
@@ -137,8 +154,8 @@ export class Nemesis {
     node: BrokerNode,
     matches: (operation: DiskOperation, path: string) => boolean,
     within: number,
-    label?: Counted,
     slack = 0,
+    otherChance = 0,
   ): void {
     if (!this.#isActive) return;
     let matchesLeft = this.#dice.between(1, within);
@@ -147,11 +164,8 @@ export class Nemesis {
       if (matchesLeft > 0 && matches(operation, path)) matchesLeft--;
       if (matchesLeft > 0 || slackLeft-- > 0) return;
       node.disk.watcher = undefined;
-      if (label) this.#world.note(label, node.service.name, `${operation} ${path}`);
-      const luck = this.#dice.fraction();
-      if (luck < 0.1) this.#failSync(node);
-      else if (luck < 0.2) this.#fill(node);
-      else this.#crash(node);
+      this.#world.trace?.(node.service.name, `*** a fault is aimed at: ${operation} ${path}`);
+      this.#afflict(node, otherChance);
     };
   }
 
@@ -166,7 +180,7 @@ export class Nemesis {
   }
 
   #disturb(client: Service | undefined): void {
-    if (!client || client.isDone) return;
+    if (!client?.running) return;
     const luck = this.#dice.fraction();
     if (luck < 0.2) this.#pause(client);
     else if (luck < 0.5) this.#zombie(client);
@@ -174,22 +188,22 @@ export class Nemesis {
   }
 
   #kill(client: Service): void {
-    this.#world.note('client killed', client.name);
+    this.#world.strike('client killed', client.name);
     if (this.#dice.chance(0.3)) client.current?.terminate();
     else client.current?.kill(this.#dice.chance(0.3));
   }
 
   #pause(service: Service): void {
-    if (service.isDone) return;
+    if (!service.running) return;
     const durationMs = this.#durationMs();
-    this.#world.note('pause', service.name, `for ${durationMs} ms`);
+    this.#world.strike('pause', service.name, `for ${durationMs} ms`);
     service.current?.pause(durationMs);
   }
 
   /** A process that only seems dead is replaced, and then goes on. */
   #zombie(client: Service | undefined): void {
-    if (!client || client.isDone) return;
-    this.#world.note('zombie', client.current?.name ?? client.name);
+    if (!client?.running) return;
+    this.#world.strike('zombie', client.running.name);
     client.current?.pause(this.#dice.chance(0.8) ? this.#durationMs() : 0);
     client.start();
   }
@@ -213,9 +227,10 @@ export class Nemesis {
     const { network, nodes } = this.#brokers;
     const other = this.#dice.pick(['*', '*', this.#dice.pick(nodes).service.name]);
     const [durationMs, way] = [this.#durationMs(), this.#dice.pick(['out', 'in', 'both', 'both'])];
-    this.#world.note('network partition', host, `${way}, with ${other}, for ${durationMs} ms`);
-    if (way !== 'in') network.block(host, other, durationMs);
-    if (way !== 'out') network.block(other, host, durationMs);
+    const links: [string, string][] = [];
+    if (way !== 'in') links.push([host, other]);
+    if (way !== 'out') links.push([other, host]);
+    network.partition(links, durationMs);
   }
 
   /** Damages a synced byte. Later the file is restored and the broker restarted, and then nothing may be missing. */
@@ -224,18 +239,22 @@ export class Nemesis {
     const files = [...node.disk.root.files()].filter(([path, file]) => flippableBytes(path, file) > 0);
     const segments = files.filter(([path]) => path.endsWith('.log'));
     if (segments.length === 0) return;
-    const [path, file] = dice.pick(dice.pick([files, segments]));
+    // Those that clients read are the ones in which damage could be served.
+    const served = segments.filter(([path]) => /kept|compacted|payments/.test(path));
+    const [path, file] = dice.pick(dice.pick([files, segments, served, served].filter(({ length }) => length > 0)));
     const position = dice.between(0, flippableBytes(path, file) - 1);
     if (!file.isSettled(position) || (path.endsWith('.log') && isUnchecked(file.stored.content, position))) return;
     file.flip(position, 1 << dice.between(0, 7));
-    this.#world.note('flipped bit', node.service.name, `${path} at ${position}`);
+    this.#world.damageCount++;
+    this.#world.strike('flipped bit', node.service.name, `${path} at ${position}`);
     this.onDamage();
     if (dice.chance(0.3)) this.#crash(node);
     this.#cureLater(() => {
       this.#world.trace?.(node.service.name, `*** ${path} is restored`);
       node.service.current?.kill();
       file.mend();
-    });
+      this.#world.damageCount--;
+    }, TIME_TO_READ_AGAIN_MS);
   }
 }
 

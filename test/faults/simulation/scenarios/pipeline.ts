@@ -77,7 +77,7 @@ export async function playPipeline(
   mode = 'once';
   for (const other of services.slice(1)) other.stop();
   for (const process of [...hosts[0]!.processes]) process.kill(dice.chance(0.5));
-  if (dice.chance(0.5)) cutAllPower(world, brokers);
+  if (dice.chance(0.5)) cutAllPower(brokers);
   await world.until(() => (hasFinished ? pending() : `the last run has not ended. ${hosts[0]!.trouble}`), PATIENCE_MS);
   return workload.history();
 }

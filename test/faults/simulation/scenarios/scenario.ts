@@ -31,9 +31,6 @@ export async function errand<Result>(
 }
 
 /** Whatever was acknowledged so far must also outlast this. */
-export function cutAllPower(world: World, brokers: Brokers): void {
-  for (const node of brokers.nodes) {
-    world.note('power loss', node.service.name);
-    node.losePower();
-  }
+export function cutAllPower(brokers: Brokers): void {
+  for (const node of brokers.nodes) node.cutPower();
 }

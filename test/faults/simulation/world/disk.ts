@@ -15,10 +15,12 @@ export class SimulatedDisk {
   root = new Folder();
   /** How much files can still grow. */
   freeBytes = Number.POSITIVE_INFINITY;
-  /** Makes the next sync of a file fail, and is told of that. */
+  /** Makes the next sync of a file or folder fail, and is told of that. */
   onFailedSync: (() => void) | undefined;
   /** Told before each change, and at the end of each sync. It may kill the process. */
   watcher: ((operation: DiskOperation, path: string) => void) | undefined;
+  /** Told of the same, before the watcher is. */
+  onOperation: ((operation: DiskOperation, path: string) => void) | undefined;
   onShortened: ((path: string) => void) | undefined;
   readonly #world: World;
   readonly #host: string;
@@ -46,6 +48,7 @@ export class SimulatedDisk {
   /** The disk as one process has it. */
   mount(process: Process): Disk {
     const begin = (operation: DiskOperation, path: string): void => {
+      if (process.alive) this.onOperation?.(operation, path);
       if (process.alive) this.watcher?.(operation, path);
       if (!process.alive) throw systemError('ESRCH', path);
       this.#world.trace?.(process.name, `disk: ${operation} ${path}`);
@@ -56,10 +59,10 @@ export class SimulatedDisk {
       const { mark } = inode.unsynced;
       await wait();
       const { onFailedSync } = this;
-      if (onFailedSync && inode instanceof File) {
+      if (onFailedSync) {
         this.onFailedSync = undefined;
-        inode.failSync(mark);
-        this.#world.note('failed sync', this.#host, path);
+        if (inode instanceof File) inode.failSync(mark);
+        this.#world.strike('failed sync', this.#host, path);
         onFailedSync();
         throw systemError('EIO', path);
       }
@@ -159,7 +162,7 @@ export class SimulatedDisk {
   }
 
   #full(path: string): Error {
-    this.#world.note('full disk', this.#host, path);
+    this.#world.strike('full disk', this.#host, path);
     return systemError('ENOSPC', path);
   }
 

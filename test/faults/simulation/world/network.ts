@@ -17,6 +17,13 @@ interface Server {
 const RESET = Object.assign(new Error('read ECONNRESET'), { code: 'ECONNRESET' });
 const REFUSED = Object.assign(new Error('connect ECONNREFUSED'), { code: 'ECONNREFUSED' });
 const LONGEST_DELAY_MS = 2500;
+export const JOIN_GROUP = 11;
+export const SYNC_GROUP = 14;
+
+interface Block {
+  readonly untilMs: number;
+  readonly onHeld: (() => void) | undefined;
+}
 
 /** Carries the bytes of Kafka's protocol between processes. Like TCP, a connection never reorders or leaves a gap. */
 export class SimulatedNetwork {
@@ -32,7 +39,9 @@ export class SimulatedNetwork {
   readonly #slowestMs: number;
   readonly #servers = new Map<string, Server>();
   /** Until when nothing gets from one host to another, by `from>to`. Either can be `*`. */
-  readonly #blocked = new Map<string, number>();
+  readonly #blocked = new Map<string, Block>();
+  /** Those that have asked to join a group, and have not been sent their assignment. */
+  readonly #joining = new Set<Process>();
   #connections = 0;
   #lastRequestMs = 0;
 
@@ -42,10 +51,25 @@ export class SimulatedNetwork {
     this.#slowestMs = this.#dice.pick([0.5, 3, 10]);
   }
 
-  block(from: string, to: string, durationMs: number): void {
-    const link = `${from}>${to}`;
-    this.#blocked.set(link, Math.max(this.#blocked.get(link) ?? 0, this.#world.nowMs + durationMs));
+  get isRebalancing(): boolean {
+    return [...this.#joining].some(({ alive }) => alive);
+  }
+
+  block(from: string, to: string, durationMs: number, onHeld?: () => void): void {
+    const [link, untilMs] = [`${from}>${to}`, this.#world.nowMs + durationMs];
+    if (untilMs > (this.#blocked.get(link)?.untilMs ?? 0)) this.#blocked.set(link, { untilMs, onHeld });
     this.#expect(durationMs);
+  }
+
+  /** Blocks the links. That counts as a fault once it holds something up. */
+  partition(links: readonly (readonly [from: string, to: string])[], durationMs: number): void {
+    let isNoticed = false;
+    const onHeld = (): void => {
+      if (isNoticed) return;
+      isNoticed = true;
+      this.#world.strike('network partition', 'network', `${links.map((link) => link.join('>'))} for ${durationMs} ms`);
+    };
+    for (const [from, to] of links) this.block(from, to, durationMs, onHeld);
   }
 
   /** How long something that is sent now takes to arrive. */
@@ -53,7 +77,10 @@ export class SimulatedNetwork {
     let untilMs = 0;
     if (this.#blocked.size > 0) {
       for (const link of [`${from}>${to}`, `${from}>*`, `*>${to}`]) {
-        untilMs = Math.max(untilMs, this.#blocked.get(link) ?? 0);
+        const block = this.#blocked.get(link);
+        if (!block || block.untilMs <= this.#world.nowMs) continue;
+        untilMs = Math.max(untilMs, block.untilMs);
+        block.onHeld?.();
       }
     }
     return Math.max(0, untilMs - this.#world.nowMs) + this.#dice.scaled(0.1, this.#slowestMs);
@@ -61,8 +88,8 @@ export class SimulatedNetwork {
 
   /** Whether the fault befalls the message that a process is sending. */
   strikes(fault: MessageFault, sender: Process, detail = ''): boolean {
-    if (this.faultRate === 0 || !this.faults.includes(fault) || !this.#dice.chance(this.faultRate)) return false;
-    this.#world.note(fault, sender.name, detail);
+    if (!this.#befalls(fault)) return false;
+    this.#world.strike(fault, sender.name, detail);
     return true;
   }
 
@@ -90,6 +117,10 @@ export class SimulatedNetwork {
     };
   }
 
+  #befalls(fault: MessageFault): boolean {
+    return this.faultRate > 0 && this.faults.includes(fault) && this.#dice.chance(this.faultRate);
+  }
+
   #expect(delayMs: number): void {
     this.#lastRequestMs = Math.max(this.#lastRequestMs, this.#world.nowMs + delayMs + 100);
   }
@@ -114,6 +145,7 @@ export class SimulatedNetwork {
     const name = `#${++this.#connections}`;
     const replies = new Map<number, (reply: Buffer) => string>();
     let isCut = false;
+    let syncCorrelationId: number | undefined;
     /** Each end learns of it sooner or later. */
     const cut = (): void => {
       isCut = true;
@@ -130,16 +162,20 @@ export class SimulatedNetwork {
         replies.set(frame.readInt32BE(8), describeReply);
         world.trace?.(process.name, `${name} > ${host} ${text}`);
       }
-      this.watcher?.(frame.readInt16BE(4), process);
+      const apiKey = frame.readInt16BE(4);
+      if (apiKey === JOIN_GROUP) this.#joining.add(process);
+      if (apiKey === SYNC_GROUP) syncCorrelationId = frame.readInt32BE(8);
+      this.watcher?.(apiKey, process);
       if (isCut) return;
       if (this.strikes('lost request', process, name)) return cut();
-      if (this.strikes('repeated request', process, name)) this.#repeat(Buffer.from(frame), from, host, port);
+      if (this.#befalls('repeated request')) this.#repeat(Buffer.from(frame), from, host, port);
       deliver(frame, server, this.latencyMs(from, host) + this.lateMs('late request', process, name));
     };
     server.onFrame = (frame) => {
       world.trace?.(server.process.name, `${name} < ${process.name} ${replies.get(frame.readInt32BE(4))?.(frame)}`);
       if (isCut) return;
       if (this.strikes('lost reply', server.process, name)) return cut();
+      if (frame.readInt32BE(4) === syncCorrelationId) this.#joining.delete(process);
       deliver(frame, client, this.latencyMs(host, from) + this.lateMs('late reply', server.process, name));
     };
     const silenceMs = (silently: boolean): number => (silently ? dice.scaled(5, LONGEST_DELAY_MS) : 0);
@@ -154,9 +190,10 @@ export class SimulatedNetwork {
     this.#expect(delayMs);
     this.#world.scheduler.after(delayMs, () => {
       const socket = this.#accept(host, port, from);
-      this.#world.trace?.(from, `again > ${host} ${this.describe?.(frame)[0]}`);
-      socket?.receive(frame, 0.1);
-      socket?.receive(RESET, 50);
+      if (!socket) return;
+      this.#world.strike('repeated request', from, `> ${host} ${this.describe?.(frame)[0]}`);
+      socket.receive(frame, 0.1);
+      socket.receive(RESET, 50);
     });
   }
 }

@@ -21,6 +21,10 @@ export interface Machine {
 /** A program's run on a machine. Once it is killed, no timer or reply reaches it and nothing that it does counts. */
 export class Process implements Owner {
   alive = true;
+  /** Until then it only waits for its start, and a fault finds nothing to harm. */
+  hasBegun = false;
+  /** It lives on beside its successor. */
+  isZombie = false;
   pausedUntilMs = 0;
   readonly world: World;
   readonly machine: Machine;

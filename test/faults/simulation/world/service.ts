@@ -30,9 +30,15 @@ export class Service {
     this.start();
   }
 
+  /** The current run, unless it has ended or not begun. */
+  get running(): Process | undefined {
+    return this.current?.alive && this.current.hasBegun ? this.current : undefined;
+  }
+
   /** If a run is alive, it stays so as a zombie, and is not started again. */
   start(delayMs = 0): void {
     const process = new Process(this.#world, this.machine, `${this.name}.${++this.#runs}`);
+    if (this.current?.alive) this.current.isZombie = true;
     this.current = process;
     this.isDone = false;
     this.processes.add(process);
@@ -52,6 +58,7 @@ export class Service {
   }
 
   async #run(process: Process): Promise<void> {
+    process.hasBegun = true;
     this.#world.trace?.(process.name, 'starts');
     try {
       await this.#program(process);

@@ -1,4 +1,4 @@
-import type { Counted } from '../counts.ts';
+import { type Counted, type FaultName, PHASES, type Phase } from '../counts.ts';
 import { Dice } from './dice.ts';
 import { Scheduler } from './scheduler.ts';
 
@@ -10,6 +10,10 @@ export class World {
   readonly dice: Dice;
   readonly counts: Partial<Record<Counted, number>> = {};
   readonly failures: string[] = [];
+  /** How many flipped bits have not been mended yet. */
+  damageCount = 0;
+  /** Whether some part of the system is in the phase at this moment. */
+  isIn: (phase: Phase) => boolean = () => false;
   /** Missing unless somebody reads the trace, so that `trace?.(…)` builds no text. */
   readonly trace: ((who: string, text: string) => void) | undefined;
 
@@ -26,10 +30,16 @@ export class World {
     this.counts[what] = (this.counts[what] ?? 0) + times;
   }
 
-  /** A fault has taken effect. */
+  /** Counts an event, and shows it in the trace. */
   note(what: Counted, who: string, detail = ''): void {
     this.count(what);
     this.trace?.(who, `*** ${what} ${detail}`);
+  }
+
+  /** A fault takes effect. It counts for each phase that is under way, whether or not it was aimed there. */
+  strike(fault: FaultName, who: string, detail = ''): void {
+    this.note(fault, who, detail);
+    for (const phase of PHASES) if (this.isIn(phase)) this.count(`${fault} during ${phase}`);
   }
 
   fail(failure: string): void {
