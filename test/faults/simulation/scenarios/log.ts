@@ -118,7 +118,9 @@ export async function playLog(world: World, brokers: Brokers, durationMs: number
   for (const writer of writers) writer.stop();
   // Requests that are late or repeated may still add records.
   await world.until(() => brokers.network.busy(), PATIENCE_MS);
-  stage.ends = await errand(world, brokers, 'admin', (log, process) => stableEnds(log, process, partitions));
+  stage.ends = await errand(world, brokers, 'transaction-watcher', (log, process) =>
+    stableEnds(log, process, partitions),
+  );
   await world.until(() => unfinished(tails), PATIENCE_MS);
   for (const tail of tails) tail.stop();
   if (dice.chance(0.5)) cutAllPower(brokers);

@@ -208,11 +208,11 @@ export class Nemesis {
     client.start();
   }
 
-  /** The folder is offline until somebody restarts the broker. The page cache outlasts that. */
+  /** The folder is offline until somebody restarts the broker, which the page cache outlasts, or its machine. */
   #failSync(node: BrokerNode): void {
     node.disk.onFailedSync = () => {
       const process = node.service.current;
-      this.#cureLater(() => (this.#dice.chance(0.5) ? process?.terminate() : process?.kill()));
+      this.#cureLater(this.#dice.pick([() => process?.terminate(), () => process?.kill(), () => node.cutPower()]));
     };
   }
 

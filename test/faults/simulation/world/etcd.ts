@@ -11,7 +11,7 @@ export class SimulatedEtcd {
   readonly store: MemoryEtcd;
   readonly #world: World;
   readonly #process: Process;
-  readonly #epochs = new Map<string, number>();
+  readonly #leaders = new Map<string, number>();
 
   constructor(world: World) {
     this.#world = world;
@@ -73,10 +73,10 @@ export class SimulatedEtcd {
     const revision = await this.store.transact(conditions, writes);
     for (const { key, value } of revision === undefined ? [] : writes) {
       this.#world.trace?.(ETCD_HOST, `${process.name} writes ${key} = ${JSON.stringify(value)}`);
-      const { leaderEpoch = 0 } = Object(value);
-      if (leaderEpoch <= (this.#epochs.get(key) ?? 0)) continue;
-      this.#epochs.set(key, leaderEpoch);
-      this.#world.count('leader changes');
+      const { leader, leaderEpoch } = Object(value);
+      if (leaderEpoch === undefined || leader < 0) continue;
+      if (leader !== (this.#leaders.get(key) ?? leader)) this.#world.count('leader changes');
+      this.#leaders.set(key, leader);
     }
     return revision;
   }
