@@ -70,7 +70,7 @@ export class Mirror implements MetadataStore {
     // This copy has seen every write up to its revision, so one that is news to it comes from an older snapshot.
     this.#isStoreBehind =
       revision < this.#revision ||
-      changed.some((entry) => entry.revision <= this.#revision) ||
+      changed.some((entry) => entry.value !== undefined && entry.revision <= this.#revision) ||
       (this.#entries.has(CLUSTER_KEY) && idIn(loaded) !== idIn(this.#entries));
     // To follow it would be to delete every topic, or to elect leaders that are out of date.
     if (this.#isStoreBehind) throw unreachable(LOST_CHANGES);

@@ -7,6 +7,7 @@ import { CreateTopics, DeleteTopics } from '../../../../core/protocol/messages/t
 import { isWaiting, produceRequest } from '../fixture.ts';
 import { batchOf } from '../records.ts';
 import { type Node, TestCluster } from './fixture.ts';
+import { ETCD } from './links.ts';
 import { startTransactor } from './transactor.ts';
 
 /** Leases and watches are given up on only after many seconds. */
@@ -111,6 +112,35 @@ test('a leader that learns in one leap that its newcomer led and died acknowledg
   expect(await isWaiting(write)).toBe(true);
   two.run.isDeaf = false;
   expect((await cluster.settle(write)).topics[0]!.partitions[0]!.errorCode).toBe(ErrorCode.NotLeaderOrFollower);
+});
+
+test('a leader that has not heard of its successor cannot change the in-sync set', async () => {
+  const [cluster, one, two, three] = await TestCluster.start({}, PATIENT);
+  await cluster.createTopic('pair', [[2, 3]]);
+  holdNotices(two);
+  await cluster.reassign([3], 'pair', 0, one);
+  expect(await cluster.successorOf(two, 'pair', 0)).toBe(three);
+  await cluster.until(() => two.parts.replicas.leadership('pair', 0).inSync?.proposed);
+  await cluster.pass(1000);
+  expect(await cluster.state('pair')).toMatchObject({ leader: 3, inSync: [3] });
+});
+
+test('a late request to add a follower fails once that follower has gone', async () => {
+  const [cluster, one, two, three] = await TestCluster.start({}, PATIENT);
+  await cluster.createTopic('pair', [[2, 3]]);
+  await three.stop();
+  cluster.links.cut(two.host, three.host);
+  await three.open();
+  await cluster.pass(200);
+  cluster.links.mend();
+  cluster.links.cut(two.host, ETCD);
+  await cluster.until(() => two.parts.replicas.leadership('pair', 0).inSync?.proposed);
+  await cluster.pass(200);
+  await three.stop();
+  const before = one.parts.topics.partition('pair', 0);
+  cluster.links.mend();
+  await cluster.pass(2000);
+  expect(one.parts.topics.partition('pair', 0)).toBe(before);
 });
 
 test('a coordinator that has heard of a deletion, and not of the topic that followed, still marks that one', async () => {

@@ -124,6 +124,21 @@ test('while a follower is being added, the high watermark already waits for it',
   expect((await one.produce(['b'])).errorCode).toBe(ErrorCode.RequestTimedOut);
 });
 
+test('a follower joins only once it has reached the high watermark', async () => {
+  const [cluster, one, , three] = await TestCluster.start();
+  await three.stop();
+  await one.produce(['a']);
+  cluster.links.cut(one.host, three.host);
+  await three.open();
+  const release = three.holdSyncs();
+  cluster.links.mend();
+  await cluster.until(() => three.log()!.logEndOffset === 1);
+  await cluster.pass(1000);
+  expect((await cluster.state()).inSync).toEqual([1, 2]);
+  release();
+  await cluster.untilInSync([1, 2, 3]);
+});
+
 test("a follower joins only at the start of the leader's epoch, and only from the run that is registered", async () => {
   const [cluster, one, two, three] = await TestCluster.start({ 'min.insync.replicas': 3 });
   cluster.links.cut(three.host, one.host, two.host);
