@@ -102,7 +102,8 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: 'skip the markers of a recovered decision',
     scenario: 'broker',
-    breaks: /^(no progress: .* transaction-watcher has not|torn transaction|lost write|aborted read)/,
+    breaks:
+      /^(no progress: .*(transaction-watcher has not|UNSTABLE_OFFSET_COMMIT)|torn transaction|lost write|aborted read)/,
     edits: [
       {
         file: 'core/broker/transactions/coordinator.ts',
