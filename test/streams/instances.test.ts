@@ -221,6 +221,7 @@ test("a quiet partition's time waits for a backlog on another instance", async (
   await vi.waitUntil(async () => (await watermarkOf(1)) === 100, PATIENCE);
   await send('in', [{ key: 'a', value: 1, at: 101, partition: 1 }]);
   await vi.waitUntil(async () => (await watermarkOf(1)) === 101, PATIENCE);
+  await vi.waitUntil(async () => (await watermarkOf(2)) !== undefined, PATIENCE);
   expect(await watermarkOf(2)).toBeLessThan(0);
   void behind!.run();
   await vi.waitFor(async () => expect(await pairs('out')).toEqual(['a@0=1']), PATIENCE);
