@@ -95,7 +95,7 @@ export class BrokerNode {
 export class Brokers {
   readonly network: SimulatedNetwork;
   readonly nodes: readonly BrokerNode[];
-  /** The only one whose disk damages or loses what was synced. */
+  /** The only one whose disk fails a sync, or damages or loses what was synced. */
   readonly fragile: BrokerNode;
   /** Clients use the first transaction protocol, as librdkafka does, and as they do with Kafka 3. */
   readonly usesOlderProtocol: boolean;

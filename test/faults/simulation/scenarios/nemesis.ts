@@ -91,7 +91,7 @@ export class Nemesis {
         this.#world.strike('broker restarted', node.service.name);
         node.service.running.terminate();
       },
-      (node) => this.#failSync(node),
+      () => this.#failSync(),
       (node) => this.#fill(node),
       () => this.#flipBit(this.#brokers.fragile),
       (node) => this.#partition(this.#anyOf(node)),
@@ -102,7 +102,7 @@ export class Nemesis {
   /** Mostly a crash, at times a failing disk, and with that chance any other fault of a broker's machine. */
   #afflict(node: BrokerNode, otherChance: number): void {
     const luck = this.#dice.fraction();
-    if (luck < 0.1) this.#failSync(node);
+    if (luck < 0.1) this.#failSync();
     else if (luck < 0.2) this.#fill(node);
     else if (luck >= 0.2 + otherChance) this.#crash(node);
     else {
@@ -209,7 +209,8 @@ export class Nemesis {
   }
 
   /** The folder is offline until somebody restarts the broker, which the page cache outlasts, or its machine. */
-  #failSync(node: BrokerNode): void {
+  #failSync(): void {
+    const node = this.#brokers.fragile;
     node.disk.onFailedSync = () => {
       const process = node.service.current;
       this.#cureLater(this.#dice.pick([() => process?.terminate(), () => process?.kill(), () => node.cutPower()]));
