@@ -140,7 +140,8 @@ export const MUTANTS: readonly Mutant[] = [
   },
   {
     name: 'save state before the commit',
-    scenario: 'pipeline',
+    // There every crash of the broker also ends the job, which then reopens the same state.
+    scenario: 'embedded',
     breaks: WRONG_OUTPUT,
     edits: [
       {
