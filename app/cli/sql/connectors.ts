@@ -19,13 +19,15 @@ export function connectorsOf({ host, worker }: ConnectService): Connectors {
   return {
     async list(): Promise<ConnectorSummary[]> {
       const { CLASS_KEY } = await load();
-      return (await worker()).all().map(({ name, properties, mask, supervisor: { context, overallStatus: status } }) => ({
-        name,
-        type: context.kind === 'sink' ? 'sink' : 'source',
-        className: String(properties[CLASS_KEY]),
-        state: status.state.toUpperCase(),
-        trace: status.error && mask(status.error),
-      }));
+      return (await worker())
+        .all()
+        .map(({ name, properties, mask, supervisor: { context, overallStatus: status } }) => ({
+          name,
+          type: context.kind === 'sink' ? 'sink' : 'source',
+          className: String(properties[CLASS_KEY]),
+          state: status.state.toUpperCase(),
+          trace: status.error && mask(status.error),
+        }));
     },
     async plugins(): ReturnType<Connectors['plugins']> {
       const { listPlugins } = await import('../../http/connect/plugins.ts');
