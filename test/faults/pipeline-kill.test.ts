@@ -95,9 +95,11 @@ async function committedOffsets(cwd: string) {
   cpSync(join(cwd, 'data'), copy, { recursive: true });
   const log = await openLog({ data: copy, properties: { 'log.sync': 'none' } });
   const offsets: number[] = [];
+  // Claiming a step's id aborts what it left open, as its own restart would.
+  for (const { transactionalId } of await log.admin.listTransactions({ states: ['Ongoing'] })) {
+    await log.producer({ transactionalId }).transaction(() => {});
+  }
   for (const step of STEPS) {
-    // Claiming the step's id aborts what it left open, as its own restart would.
-    await log.producer({ transactionalId: `shop.${step}` }).transaction(() => {});
     const positions = await log.admin.listGroupOffsets(`shop.${step}`);
     offsets.push(positions.reduce((sum, { offset }) => sum + offset, 0));
   }
