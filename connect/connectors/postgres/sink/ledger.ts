@@ -51,10 +51,12 @@ export class Ledger {
   static async claim(database: Database, owner: Owner, history: string): Promise<Ledger> {
     const table = tableOf(owner);
     if (!(await exists(database, owner))) {
+      await database.run('BEGIN');
       await ensureSchema(database, owner.schema);
       await database.run(`CREATE TABLE IF NOT EXISTS ${table} (
         pipeline text, sink text, version int NOT NULL, history text NOT NULL, epoch bigint NOT NULL DEFAULT 1,
-        offsets jsonb NOT NULL DEFAULT '[]', created jsonb NOT NULL DEFAULT '[]', PRIMARY KEY (pipeline, sink))`);
+        offsets jsonb NOT NULL DEFAULT '[]', created jsonb NOT NULL DEFAULT '[]', PRIMARY KEY (pipeline, sink));
+        COMMIT`);
     }
     const json = await database.value(
       `INSERT INTO ${table} AS stored (pipeline, sink, version, history) VALUES ($1, $2, ${FORMAT_VERSION}, $3)

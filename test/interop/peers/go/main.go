@@ -1,4 +1,4 @@
-// franz-go behind the commands that support/clients.ts describes.
+// franz-go behind the commands that support/clients.ts describes, and a numbered load.
 package main
 
 import (
@@ -28,9 +28,14 @@ func newClient(bootstrap string, options ...kgo.Opt) *kgo.Client {
 
 func main() {
 	commands := map[string]func(bootstrap, topic string, arguments []string){
-		"produce":  produce,
-		"consume":  consume,
-		"transact": transact,
+		"produce":      produce,
+		"consume":      consume,
+		"transact":     transact,
+		"create":       create,
+		"first-record": firstRecord,
+		"produce-rate": produceRate,
+		"consume-rate": consumeRate,
+		"latency":      latency,
 	}
 	commands[os.Args[1]](os.Args[2], os.Args[3], os.Args[4:])
 }
