@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { expect, onTestFailed, test } from 'vitest';
 import { MILLRACE } from '../support/command.ts';
 import { BROKERS, Deployment, ETCD, type Layout } from './cluster/deployment.ts';
 import { build, java, PYTHON_PEER } from './support/peers.ts';
@@ -77,6 +77,9 @@ test('three brokers keep every acknowledged transaction through kills, stops, cu
     rdkafka: deployment.client('librdkafka', [PYTHON_PEER[0], here('cluster/ledger.py'), ...load, 'rdkafka']),
   };
   const writers = Object.values(named);
+  onTestFailed(() => {
+    for (const [name, writer] of Object.entries(named)) console.log(name, writer.lines().slice(-3), writer.stderr);
+  });
   await commits(writers);
   await reassign(deployment, [
     [2, 3, 1],

@@ -1,3 +1,4 @@
+import { MillraceError } from '../../common/errors.ts';
 import type { Address } from '../../protocol/transport.ts';
 import type { RequestContext } from './handler.ts';
 
@@ -19,4 +20,13 @@ export function describeBrokers(context: RequestContext): BrokerDescription[] {
   const { members, config } = context.broker;
   const nodeIds = new Set([config.nodeId, ...members.knownIds()]);
   return [...nodeIds].sort((left, right) => left - right).flatMap((nodeId) => describeBroker(context, nodeId) ?? []);
+}
+
+/**
+ * A broker that reaches neither etcd nor any other broker has probably been replaced, and would go on sending clients to
+ * itself. Only a closed connection makes every client ask another.
+ */
+export function refuseWhileCutOff({ broker: { members, cluster, config } }: RequestContext): void {
+  if (members.isLeaseValid() || !cluster?.peers.areSilent(config.number('broker.session.timeout.ms'))) return;
+  throw new MillraceError('CUT_OFF', { message: 'this broker reaches neither etcd nor any other broker.' });
 }

@@ -2,13 +2,14 @@
 import { byTopic } from '../../client/partitions.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
 import { CoordinatorType, DescribeCluster, DescribeLogDirs, FindCoordinator } from '../../protocol/messages/cluster.ts';
-import { describeBroker, describeBrokers } from './brokers.ts';
+import { describeBroker, describeBrokers, refuseWhileCutOff } from './brokers.ts';
 import { distinctPartitions } from './distinct.ts';
 import { type Handler, handler } from './handler.ts';
 
 const NOBODY = { errorCode: ErrorCode.CoordinatorNotAvailable, nodeId: -1, host: '', port: -1 } as const;
 
 export const findCoordinator: Handler = handler(FindCoordinator, (request, context) => {
+  refuseWhileCutOff(context);
   const { groups, transactions } = context.broker;
   const coordinators = request.keyType === CoordinatorType.transaction ? transactions : groups;
   const find = (key: string): { nodeId: number; host: string; port: number } =>

@@ -74,7 +74,10 @@ function count(topics: Topics, { traffic }: BrokerParts): void {
 }
 
 export const fetch: Handler = handler(Fetch, async (sent, context) => {
-  if (sent.replicaId >= 0) return followerFetch(sent, context);
+  if (sent.replicaId >= 0) {
+    context.broker.cluster?.peers.noteContact();
+    return followerFetch(sent, context);
+  }
   const request = { ...sent, topics: distinctPartitions(sent.topics) };
   // No session is ever made, so clients keep sending whole requests. An epoch of 0 or -1 starts or ends one.
   if (request.sessionId !== 0 && request.sessionEpoch > 0) {

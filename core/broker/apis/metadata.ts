@@ -7,7 +7,7 @@ import { NO_LEADER } from '../metadata/partition-state.ts';
 import { checkTopicName } from '../metadata/topic-rules.ts';
 import type { Topic } from '../metadata/topic-view.ts';
 import { refusalOf } from '../refusal.ts';
-import { describeBroker, describeBrokers } from './brokers.ts';
+import { describeBroker, describeBrokers, refuseWhileCutOff } from './brokers.ts';
 import { distinctBy } from './distinct.ts';
 import { type Handler, handler, mapInTurn, type RequestContext } from './handler.ts';
 
@@ -53,6 +53,7 @@ async function describeNamed(name: string, mayCreate: boolean, context: RequestC
 }
 
 export const metadata: Handler = handler(Metadata, async (request, context) => {
+  refuseWhileCutOff(context);
   const { broker, version } = context;
   const mayCreate = request.allowAutoCreation && broker.config.flag('auto.create.topics.enable');
   const asked = version === 0 && request.topics?.length === 0 ? null : request.topics;

@@ -26,6 +26,8 @@ export class Peers {
   readonly #parts: PeersParts;
   readonly #links: Map<string, Link> = new Map();
   #isClosed: boolean = false;
+  #heardAtMs: number = Number.NEGATIVE_INFINITY;
+  #hasFailedSince: boolean = false;
 
   constructor(parts: PeersParts) {
     this.#parts = parts;
@@ -42,10 +44,25 @@ export class Peers {
     const giveUp = (): void => channel.close(`${call.api.name} went unanswered for ${timeoutMs} ms`);
     const timer = this.#parts.clock.setTimer(timeoutMs, giveUp);
     try {
-      return await channel.send(call);
+      const response = await channel.send(call);
+      this.noteContact();
+      return response;
+    } catch (error) {
+      this.#hasFailedSince = true;
+      throw error;
     } finally {
       timer.cancel();
     }
+  }
+
+  noteContact(): void {
+    this.#heardAtMs = this.#parts.clock.monotonicMs();
+    this.#hasFailedSince = false;
+  }
+
+  /** Whether a request has failed, and no broker has been heard from for this long. */
+  areSilent(forMs: number): boolean {
+    return this.#hasFailedSince && this.#parts.clock.monotonicMs() - this.#heardAtMs > forMs;
   }
 
   interrupt(nodeId: number, lane: Lane): void {

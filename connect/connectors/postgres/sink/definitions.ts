@@ -26,12 +26,15 @@ async function typeOf(database: Database, { field: { type, origin }, sample }: N
   return exists || origin.builtIn === undefined ? origin.type : origin.builtIn;
 }
 
-/** In a transaction, it also keeps other sinks from making anything until that ends: IF NOT EXISTS fails in a race. */
+/** Lasts until the transaction ends. Sinks make what they share under it, since IF NOT EXISTS fails in a race. */
+export const SHARED_DEFINITIONS_LOCK = "SELECT pg_advisory_xact_lock(hashtext('millrace definitions'))";
+
 export async function ensureSchema(database: Database, schema: string): Promise<void> {
-  await database.run("SELECT pg_advisory_xact_lock(hashtext('millrace definitions'))");
   // IF NOT EXISTS would need the right to make one.
-  const exists = await database.value('SELECT 1 FROM pg_namespace WHERE nspname = $1', [schema]);
-  if (!exists) await database.run(`CREATE SCHEMA ${quoteName(schema)}`);
+  const exists = (): Promise<unknown> => database.value('SELECT 1 FROM pg_namespace WHERE nspname = $1', [schema]);
+  if (await exists()) return;
+  await database.run(SHARED_DEFINITIONS_LOCK);
+  if (!(await exists())) await database.run(`CREATE SCHEMA ${quoteName(schema)}`);
 }
 
 /** With a key, even an empty one, the table is made. Without, the columns are added to it. */

@@ -4,7 +4,7 @@ import { partitionName } from '../../../../core/client/partitions.ts';
 import { MillraceError, present, UsageError } from '../../../../core/common/errors.ts';
 import { OFFSETS_TABLE } from '../catalog.ts';
 import { type Database, quoteTable } from '../database.ts';
-import { ensureSchema } from './definitions.ts';
+import { ensureSchema, SHARED_DEFINITIONS_LOCK } from './definitions.ts';
 
 const FORMAT_VERSION = 1;
 
@@ -51,7 +51,7 @@ export class Ledger {
   static async claim(database: Database, owner: Owner, history: string): Promise<Ledger> {
     const table = tableOf(owner);
     if (!(await exists(database, owner))) {
-      await database.run('BEGIN');
+      await database.run(`BEGIN; ${SHARED_DEFINITIONS_LOCK}`);
       await ensureSchema(database, owner.schema);
       await database.run(`CREATE TABLE IF NOT EXISTS ${table} (
         pipeline text, sink text, version int NOT NULL, history text NOT NULL, epoch bigint NOT NULL DEFAULT 1,

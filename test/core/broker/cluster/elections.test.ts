@@ -145,3 +145,19 @@ test('a leader that reaches etcd and none of its followers lets one of them lead
   expect((await heir.produce(['b'])).errorCode).toBe(0);
   expect(await heir.values()).toEqual(['a', 'b']);
 });
+
+test('a broker that reaches neither etcd nor another broker stops sending clients to itself', async () => {
+  const [cluster, one] = await TestCluster.start();
+  const ask = () => cluster.settle(one.send(Metadata, { topics: [{ name: 'orders' }] }));
+  cluster.links.cut(ETCD, ...[1, 2, 3].map((id) => cluster.node(id).host));
+  await cluster.pass(20_000);
+  expect((await ask()).brokers).not.toEqual([]);
+  cluster.links.mend();
+  await cluster.untilWhole();
+
+  cluster.isolate(one);
+  await cluster.pass(20_000);
+  await expect(ask()).rejects.toThrow('reaches neither etcd nor any other broker');
+  cluster.links.mend();
+  await cluster.until(() => one.parts.members.isLeaseValid());
+});
