@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { Worker } from '../../connect/runtime/workers/worker.ts';
 import { itemsOf } from '../../core/broker/config/setting.ts';
 import { UsageError } from '../../core/common/errors.ts';
-import { openWorkspace } from '../pipeline/workspace.ts';
+import { EMBEDDED_INSTANCE_ID, openWorkspace } from '../pipeline/workspace.ts';
 import { type BrokerFlags, brokerProperties } from './broker-properties.ts';
 import type { ConnectFlags } from './connect-flags.ts';
 import { DEFAULT_HTTP_PORT } from './http.ts';
@@ -39,7 +39,7 @@ export async function serve(file: string | undefined, flags: ServeFlags): Promis
   const pipeline = `${topicPrefix}connect`;
   const advertisedUrl = (): string | undefined => services.http?.url;
   const worker =
-    instanceId === 'local'
+    instanceId === EMBEDDED_INSTANCE_ID
       ? undefined
       : new Worker({ log, pipeline, instanceId, advertisedUrl, sharesFiles: flags.sharedFiles });
   const services: Services = new Services(

@@ -4,7 +4,14 @@ import { describeError, MillraceError } from '../../core/common/errors.ts';
 import { maskError } from '../../core/common/secrets.ts';
 import { delay } from '../../core/platform/clock.ts';
 import { StepMeter } from '../../core/steps/meter.ts';
-import { newCounters, type Step, type StepContext, type StepCounters, type StepKind } from '../../core/steps/step.ts';
+import {
+  newCounters,
+  type Step,
+  type StepContext,
+  type StepCounters,
+  type StepKind,
+  sumCounters,
+} from '../../core/steps/step.ts';
 import { isBrokenTransaction, isOutage, isRivalry } from './outages.ts';
 import { isNotOwner, type OwnedContext, type Tenure } from './ownership.ts';
 
@@ -83,9 +90,7 @@ export class Supervisor {
 
   /** Records that are read again after an outage count again. */
   get counters(): StepCounters {
-    const sum = { ...this.#earlier };
-    for (const key of Object.keys(sum) as (keyof StepCounters)[]) sum[key] += this.#step?.counters[key] ?? 0;
-    return sum;
+    return sumCounters([this.#earlier, this.#step?.counters]);
   }
 
   /** Opens the step. Later steps rely on that, so an outage is waited out here, unless the step is a sink. */

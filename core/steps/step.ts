@@ -74,6 +74,14 @@ export function newCounters(): StepCounters {
   return { read: 0, written: 0, late: 0, skipped: 0, deadLettered: 0, unmatched: 0 };
 }
 
+export function sumCounters(parts: readonly (Readonly<StepCounters> | undefined)[]): StepCounters {
+  const sum = newCounters();
+  for (const part of parts) {
+    for (const key of Object.keys(sum) as (keyof StepCounters)[]) sum[key] += part?.[key] ?? 0;
+  }
+  return sum;
+}
+
 export interface Step {
   readonly counters: Readonly<StepCounters>;
   /**

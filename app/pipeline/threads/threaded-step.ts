@@ -1,4 +1,4 @@
-import { newCounters, type Step, type StepContext, type StepCounters } from '../../../core/steps/step.ts';
+import { type Step, type StepContext, type StepCounters, sumCounters } from '../../../core/steps/step.ts';
 import { threadDirectory } from '../state-directories.ts';
 import type { PlainContext } from './messages.ts';
 import type { Thread } from './thread.ts';
@@ -23,12 +23,7 @@ export class ThreadedStep implements Step {
   }
 
   get counters(): StepCounters {
-    const sum = newCounters();
-    for (const thread of this.#threads) {
-      const counters = thread.counters.get(this.#context.name);
-      for (const key of Object.keys(sum) as (keyof StepCounters)[]) sum[key] += counters?.[key] ?? 0;
-    }
-    return sum;
+    return sumCounters(this.#threads.map((thread) => thread.counters.get(this.#context.name)));
   }
 
   start(): Promise<void> {
