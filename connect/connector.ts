@@ -1,4 +1,4 @@
-// What a connector is. The built-in ones use nothing more than this.
+// What a connector is. Members that only the built-in ones need are marked, and left out of the published types.
 import type { z } from 'zod';
 import type { Admin } from '../core/client/admin-api.ts';
 import type { PartitionOffset, RecordCursor } from '../core/client/batch-api.ts';
@@ -56,6 +56,7 @@ export interface TaskContext<Config> extends ConnectorSetup<Config> {
   readonly state: ConnectorState;
   /** A folder for caches. It may not exist yet, and may be lost between runs. */
   readonly stateDirectory: string;
+  /** @internal */
   readonly clock: Clock;
   readonly logger: Logger;
   /** Shows in the console and the metrics. */
@@ -89,10 +90,10 @@ export interface SourceTable {
   readonly timestamp?: string | undefined;
   /** The only column, a STRING, is the record's value, with no JSON around it. */
   readonly bare?: boolean;
-  /** The runtime sets it, from `keyFormat` and `valueFormat`. */
+  /** @internal The runtime sets it, from `keyFormat` and `valueFormat`. */
   readonly formats?: RecordFormats | undefined;
   readonly origin?: Relation['origin'];
-  /** For a source that writes it with `records`: how the topic is made. */
+  /** @internal For a source that writes it with `records`: how the topic is made. */
   readonly layout?: { readonly partitions: number; readonly config: Readonly<Record<string, string>> };
 }
 
@@ -115,16 +116,19 @@ export interface DirectOutput {
 
 /** Each call writes one record, or throws a BadRecordError and writes nothing. */
 export interface TableOutput {
-  /** Missing where rows are transformed or re-encoded on their way to the topic. */
+  /** @internal Missing where rows are transformed or re-encoded on their way to the topic. */
   readonly direct?: DirectOutput | undefined;
-  /** Where rows are transformed: the tables that they end up in. */
+  /** @internal Where rows are transformed: the tables that they end up in. */
   readonly parts?: readonly { readonly table: SourceTable; readonly output: TableOutput }[];
   write(row: Row, headers?: readonly Header[]): void;
   /** Deletes the key that the row's key columns hold. */
   remove(row: Row, headers?: readonly Header[]): void;
-  /** For a table with no key and no timestamp column: a value that is already in the topic's format. */
+  /** @internal For a table with no key and no timestamp column: a value that is already in the topic's format. */
   writeEncoded(value: ByteSpan): void;
-  /** A shortcut: writes JSON that is spelt just as `write` would spell its row. Otherwise it only returns false. */
+  /**
+   * A shortcut: writes JSON that is spelt just as `write` would spell its row. Otherwise it only returns false.
+   * @internal
+   */
   writeIfCanonical(json: ByteSpan): boolean;
 }
 
@@ -133,9 +137,12 @@ export interface SourceContext<Config> extends TaskContext<Config>, Ownership {
   readonly tables: readonly SourceTable[];
   /** Call it again when a table's columns change: later records then carry a new version of the row type. */
   output(table: SourceTable): Promise<TableOutput>;
-  /** Call it again once the topic has more partitions. An `internal` topic is not counted or shown to later steps. */
+  /**
+   * Call it again once the topic has more partitions. An `internal` topic is not counted or shown to later steps.
+   * @internal
+   */
   records(table: SourceTable, options?: { readonly internal?: boolean }): Promise<RecordOutput>;
-  /** Of the pipeline's log. */
+  /** @internal Of the pipeline's log. */
   readonly admin: Admin;
   /** Applies `onError`, so it may throw. */
   reject(error: BadRecordError, record: RejectedRecord): void;
@@ -151,7 +158,7 @@ export type PollResult = 'more' | 'partial' | 'caughtUp';
 
 /** The runtime makes one call at a time. */
 export interface SourceTask {
-  /** For a source with `transactions`: what was written so far ends inside one. */
+  /** @internal For a source with `transactions`: what was written so far ends inside one. */
   readonly isPartial?: boolean;
   /** Writes a bounded number of records. After a BadRecordError, the position must be that of the bad record. */
   poll(): Promise<PollResult>;
@@ -181,7 +188,7 @@ export interface SourceConnector<Config = unknown> {
   readonly summary?: string;
   /** Up to `tasks` tasks are opened, and each reads its own share. */
   readonly parallel?: boolean;
-  /** Records are numbered across topics, so that a sink can apply whole transactions in their order. */
+  /** @internal Records are numbered across topics, so that a sink can apply whole transactions in their order. */
   readonly transactions?: boolean;
   readonly config: z.ZodType<Config>;
   /** Changes nothing anywhere. Throws ConfigError. */
@@ -199,7 +206,7 @@ export interface SinkInput {
   readonly topic: string;
   /** Missing for a topic that nothing declares. */
   readonly relation?: Relation | undefined;
-  /** For such a topic, whose columns then come from each record's schema. */
+  /** @internal For such a topic, whose columns then come from each record's schema. */
   readonly formats?: RecordFormats | undefined;
 }
 
@@ -231,7 +238,7 @@ export interface SinkRecord {
   readonly value: ByteSpan | null;
   /** Decodes the record. For a deletion, only the key's columns are present. */
   row(): Row;
-  /** A shortcut: the value, if it is the whole row as the JSON encoder would spell it. */
+  /** @internal A shortcut: the value, if it is the whole row as the JSON encoder would spell it. */
   canonicalJson(): ByteSpan | undefined;
 }
 
@@ -240,7 +247,7 @@ export interface SinkCommit {
   readonly offsets: readonly PartitionOffset[];
   /** The sink has been given all that the pipeline's sources held at the start of the run. */
   readonly loaded: boolean;
-  /** For a sink with `transactions`: the records end inside one, so nothing may be shown yet. */
+  /** @internal For a sink with `transactions`: the records end inside one, so nothing may be shown yet. */
   readonly partial?: boolean;
   /** The run ends with this commit. */
   readonly last: boolean;
@@ -253,7 +260,7 @@ export interface SinkCommit {
 export interface SinkTask {
   /** Where to go on, for a sink that stores offsets itself. A partition that is left out is read from its start. */
   readonly offsets?: readonly PartitionOffset[] | undefined;
-  /** The monotonic time at which the task wants a commit even if no record arrives. */
+  /** @internal The monotonic time at which the task wants a commit even if no record arrives. */
   readonly commitDueMs?: number | undefined;
   /** Takes the record, or throws a BadRecordError and takes nothing. A commit follows every few megabytes. */
   write(record: SinkRecord): void;
@@ -265,7 +272,7 @@ export interface SinkTask {
 export interface SinkContext<Config> extends TaskContext<Config>, Ownership {
   /** The inputs as they are declared now. Older records may come in other shapes. */
   readonly shapes: readonly RowShape[];
-  /** The topics that come straight from a source with transactions. */
+  /** @internal The topics that come straight from a source with transactions. */
   readonly orderedTopics: readonly string[];
   /** Applies `onError` to a record that `write` took and that proved bad later, so it may throw. */
   reject(error: BadRecordError, record: TakenRecord): void;
@@ -283,7 +290,7 @@ export interface SinkConnector<Config = unknown> {
   readonly summary?: string;
   /** Up to `tasks` tasks are opened, and each gets the records of its own partitions. */
   readonly parallel?: boolean;
-  /** It stores its own offsets, and gets the records of a source with transactions in commit order. */
+  /** @internal It stores its own offsets, and gets the records of a source with transactions in commit order. */
   readonly transactions?: boolean;
   readonly config: z.ZodType<Config>;
   /** Changes nothing anywhere. Throws ConfigError. */

@@ -99,7 +99,10 @@ interface WindowClosing {
 
 export interface TumblingWindows extends WindowClosing {
   readonly sizeMs: number;
-  /** Windows of whole days then run from midnight there, so their lengths vary. Write their keys as sessions'. */
+  /**
+   * Windows of whole days then run from midnight there, so their lengths vary. Write their keys as sessions'.
+   * @internal
+   */
   readonly zone?: TimeZone | undefined;
 }
 

@@ -1,5 +1,6 @@
 import type { Observable } from 'rxjs';
 import type { StepStatus, Supervisor } from '../../connect/runtime/supervisor.ts';
+import { refuseUnknownOptions } from '../../core/client/options.ts';
 import { present } from '../../core/common/errors.ts';
 import { type Logger, silentLogger } from '../../core/common/logger.ts';
 
@@ -28,6 +29,7 @@ export interface RunningPipeline {
 
 /** Runs a pipeline's file in this process, with no port open. Resolves once the file is checked and the log is open. */
 export async function startPipeline(file: string, options: PipelineOptions = {}): Promise<RunningPipeline> {
+  refuseUnknownOptions('pipeline', options, ['once', 'data', 'bootstrap', 'environment', 'logger']);
   // A connector that imports this entry point should not pay for any of these.
   const [{ concat, defer, Subject }, { loadPipeline }, { findStep }, { PipelineRun }, { openWorkspace }] =
     await Promise.all([

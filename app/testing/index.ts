@@ -4,7 +4,6 @@ import { present, UsageError } from '../../core/common/errors.ts';
 import { openEmbeddedBroker } from '../../core/open-log.ts';
 import { formatAddress } from '../../core/protocol/transport.ts';
 
-export type { UserAggregateFunction, UserFunction, UserScalarFunction } from '../../sql/functions/own.ts';
 export {
   type SqlTest,
   type SqlTestRecord,

@@ -124,7 +124,10 @@ export interface ConsumerRecord<Key = Buffer, Value = Buffer> extends TopicParti
 
 export interface Deserializer<T> {
   (bytes: Buffer, topic: string): T;
-  /** Called first. If it gives a promise, the consumer waits for that and asks again, as when a schema is fetched. */
+  /**
+   * Called first. If it gives a promise, the consumer waits for that and asks again, as when a schema is fetched.
+   * @internal
+   */
   readonly prepare?: (bytes: Buffer, topic: string) => Promise<unknown> | undefined;
 }
 

@@ -23,7 +23,7 @@ export type ColumnType =
 export interface Column {
   readonly name: string;
   readonly type: ColumnType;
-  /** The column as the source system declared it, so that a sink of the same system can make its like. */
+  /** @internal The column as the source system declared it, so that a sink of the same system can make its like. */
   readonly origin?: {
     readonly system: string;
     readonly type: string;
@@ -83,9 +83,11 @@ export interface RowLayout {
  */
 export interface TopicSchema {
   readonly kind: 'stream' | 'table';
+  /** @internal */
   readonly key: RowLayout;
+  /** @internal */
   readonly value: RowLayout;
-  /** The key's bytes end in the window's bounds, laid out as in Kafka Streams. */
+  /** @internal The key's bytes end in the window's bounds, laid out as in Kafka Streams. */
   readonly window?: { readonly kind: 'time'; readonly sizeMs: number } | { readonly kind: 'session' };
 }
 

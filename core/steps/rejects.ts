@@ -21,7 +21,7 @@ export interface RejectedRecord {
   readonly timestampMs?: number;
   readonly headers?: readonly Header[];
   readonly origin: RecordOrigin;
-  /** What a source needs in order to read the bytes again, such as a CSV header. It is stored as JSON. */
+  /** @internal What a source needs in order to read the bytes again, such as a CSV header. It is stored as JSON. */
   readonly reading?: unknown;
 }
 

@@ -6,6 +6,7 @@ import { createQuery, type Query } from './query.ts';
 import { splitStatements } from './text.ts';
 import type { SqlRow } from './values.ts';
 
+export type { UserAggregateFunction, UserFunction, UserScalarFunction } from '../functions/own.ts';
 export type { Parameter } from './parameters.ts';
 export { isDeleted, type Query } from './query.ts';
 export type { SqlRow, SqlValue } from './values.ts';

@@ -52,6 +52,7 @@ export interface SqlTestSchema {
   readonly schemaType: 'AVRO' | 'PROTOBUF' | 'JSON';
   readonly schema: string;
   readonly references?: readonly SchemaReference[];
+  /** @internal */
   readonly id?: number;
 }
 

@@ -36,6 +36,7 @@ function millisecondsOf(time: number | Date | string): number {
 export class JobBuilder {
   readonly #draft: JobDraft;
 
+  /** @internal */
   constructor(draft: JobDraft) {
     this.#draft = draft;
   }

@@ -68,8 +68,10 @@ function lower<K, V, State>(store: StateName, { init, add }: Folding<K, V, State
 /** Records by key. A null key is a bad record, and a null value is left out. */
 export class GroupedStream<K, V> {
   declare readonly [TYPES]: { readonly kind: 'grouped'; readonly key: K; readonly value: V };
+  /** @internal */
   readonly [PARTS]: StreamParts<K, V>;
 
+  /** @internal */
   constructor(parts: StreamParts<K, V>) {
     this[PARTS] = parts;
   }
@@ -108,6 +110,7 @@ export class WindowedStream<K, V, InSessions extends boolean> {
   readonly #parts: StreamParts<K, V>;
   readonly #windows: AnyWindows;
 
+  /** @internal */
   constructor(parts: StreamParts<K, V>, windows: AnyWindows) {
     this.#parts = parts;
     this.#windows = windows;
@@ -155,6 +158,7 @@ export class GroupedTable<K, V> {
   readonly #table: GraphTable<unknown, V>;
   readonly #groupBy: Callback<unknown, V, K | null>;
 
+  /** @internal */
   constructor(draft: JobDraft, table: GraphTable<unknown, V>, groupBy: Callback<unknown, V, K | null>) {
     this.#draft = draft;
     this.#table = table;

@@ -54,7 +54,7 @@ export const OPEN: unique symbol = Symbol.for('millrace.store');
 
 export interface StoreDefinition<Store> {
   readonly kind: 'keyValue' | 'window' | 'session';
-  /** The store's keys must start with the prefix. */
+  /** @internal The store's keys must start with the prefix. */
   [OPEN](host: ProcessorHost, prefix: string): Store;
 }
 

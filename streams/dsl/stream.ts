@@ -55,8 +55,10 @@ const REST = 'rest';
 /** Records as events. Every method leaves the stream as it is, so it can feed any number of operators. */
 export class Stream<K, V> {
   declare readonly [TYPES]: { readonly kind: 'stream'; readonly key: K; readonly value: V };
+  /** @internal */
   readonly [PARTS]: StreamParts<K, V>;
 
+  /** @internal */
   constructor(parts: StreamParts<K, V>) {
     this[PARTS] = parts;
   }

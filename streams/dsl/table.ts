@@ -43,8 +43,10 @@ type Joiner<K, Left, Right, Result> = (left: Left, right: Right, key: K) => Resu
  */
 export class Table<K, V> {
   declare readonly [TYPES]: { readonly kind: 'table' | 'windowed'; readonly key: K; readonly value: V };
+  /** @internal */
   readonly [PARTS]: TableParts<K, V>;
 
+  /** @internal */
   constructor(parts: TableParts<K, V>) {
     this[PARTS] = parts;
   }
@@ -160,8 +162,10 @@ export class WindowedTable<K, V> extends Table<Windowed<K>, V> {
 /** A table of which every task has all rows, so that a stream can be joined to it by any field without moving. */
 export class GlobalTable<K, V> {
   declare readonly [TYPES]: { readonly kind: 'global'; readonly key: K; readonly value: V };
+  /** @internal */
   readonly [PARTS]: { readonly rows: Table<K, V> };
 
+  /** @internal */
   constructor(rows: Table<K, V>) {
     this[PARTS] = { rows };
   }

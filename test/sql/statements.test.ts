@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { type SqlTest, testSql, type UserFunction } from '../../app/testing/index.ts';
+import { type SqlTest, testSql } from '../../app/testing/index.ts';
 import { Decimal } from '../../core/schema/decimal.ts';
+import type { UserFunction } from '../../sql/client/index.ts';
 import { planScript } from '../../sql/plan-script.ts';
 
 const EVENTS = 'CREATE STREAM events (id STRING KEY, n INT, note STRING);';
