@@ -30,7 +30,11 @@ test('instances that join, freeze and leave in the middle of the work change no 
   const [a, b] = await Promise.all([follow('a'), follow('b')]);
   await vi.waitUntil(() => b.step.counters.read > 0, PATIENCE);
   await b.line.freezeAt('EndTxn');
-  const c = await follow('c');
+  // Unless its reading waits, a can take over from b and finish all the work before c has any.
+  const joining = follow('c');
+  const handedOver = joining.then(({ tasks }) => vi.waitUntil(() => tasks().length > 0, PATIENCE));
+  a.line.before = ({ api }) => (api.name === 'Fetch' ? handedOver : undefined);
+  const c = await joining;
   await vi.waitUntil(() => c.step.counters.written > 0, PATIENCE);
   b.line.thaw();
   await a.stop();
