@@ -1,5 +1,6 @@
 // Writes answers. A streamed one waits for each write, which is what holds a query back behind a slow reader.
 import type { ServerResponse } from 'node:http';
+import { setImmediate } from 'node:timers/promises';
 import { ByteWriter, copyOf, textOf } from '../../../core/common/bytes.ts';
 import type { ResultRow, Rows } from '../../../sql/engine/results.ts';
 import type { Layout } from './layouts.ts';
@@ -49,7 +50,7 @@ export function write(response: ServerResponse, chunk: Buffer | string): Promise
   });
 }
 
-export function sendRows(response: ServerResponse, rows: Rows, layout: Layout, framing: Framing): Promise<void> | void {
+export function sendRows(response: ServerResponse, rows: Rows, layout: Layout, framing: Framing): Promise<void> {
   if (!Array.isArray(rows.batches)) return streamRows(response, rows, layout, framing);
   const writer = scratch.reset();
   const writeRow = layout.rowWriter(rows.columns);
@@ -64,7 +65,9 @@ export function sendRows(response: ServerResponse, rows: Rows, layout: Layout, f
   const head = `${framing.start}${layout.header(rows)}${framing.after}`;
   const tail = closingOf(layout.ending(rows), framing);
   const sizeBytes = Buffer.byteLength(head) + writer.end + Buffer.byteLength(tail);
-  sendText(response, 200, framing.contentType, `${head}${textOf(writer)}${tail}`, sizeBytes);
+  const text = `${head}${textOf(writer)}${tail}`;
+  // Waking a client costs more than a look-up does, so the answers of one turn of the event loop leave back to back.
+  return setImmediate().then(() => sendText(response, 200, framing.contentType, text, sizeBytes));
 }
 
 function closingOf(last: string | undefined, { between, after, end }: Framing): string {
