@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
-    exclude: ['test/interop/**'],
+    exclude: ['test/interop/**', 'test/package/**'],
     globalSetup: ['test/support/postgres.ts'],
     env: { MILLRACE_LOG_FORMAT: 'text' },
     testTimeout: 60_000,

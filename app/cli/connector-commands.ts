@@ -47,7 +47,7 @@ export function addConnectorCommands(program: Command): void {
 
   program
     .command('reference')
-    .description('print the keys of every connector and transform as Markdown')
+    .description('print the keys of a pipeline, its connectors and its transforms as Markdown')
     .argument('[code...]', 'files and packages of your own to include')
     .option('--json-schema', 'print a JSON Schema of the pipeline file instead, for editors')
     .action(async (code, flags) => (await import('./reference.ts')).reference(code, flags));

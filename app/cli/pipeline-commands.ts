@@ -41,8 +41,14 @@ function withListenerFlags(command: Command): Command {
 }
 
 export function addPipelineCommands(program: Command): void {
+  program
+    .command('init')
+    .description('write a starter pipeline, its input and its schema for editors, and overwrite nothing')
+    .argument('[folder]', 'made if it is missing', '.')
+    .action(async (folder) => (await import('./init.ts')).init(folder));
+
   withListenerFlags(withLogFlags(program.command('run')))
-    .description('run a pipeline (.yaml) or a SQL script (.sql) until stopped')
+    .description('run a pipeline (.yaml), a SQL script (.sql) or a job (.ts, .js) until stopped')
     .argument('<file>')
     .option('--once', 'take what the sources hold now through to the sinks, then exit')
     .option('--finish', 'with --once: also close every open window')

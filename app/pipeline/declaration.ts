@@ -23,12 +23,32 @@ const oneOrMore = z.union([z.string().min(1), z.array(z.string().min(1)).min(1)]
 const errorPolicy = z.enum(['stop', 'deadLetter', 'skip']);
 
 export const topLevelKeys = {
-  name: plainName.optional(),
-  log: z.strictObject({ data: z.string().min(1).optional(), bootstrap: oneOrMore.optional(), ...loginKeys }).optional(),
-  topicPrefix: z.string().regex(TOPIC_PREFIX.pattern, TOPIC_PREFIX.rule).optional(),
-  threads: z.int().min(1).max(MAX_THREADS).default(1),
-  sessionTimeout: sessionTimeout.optional(),
-  standbyReplicas: z.int().min(0).max(MAX_STANDBY_REPLICAS).optional(),
+  name: plainName.optional().describe("Prefixes the pipeline's groups and internal topics. Default: the file's name."),
+  log: z
+    .strictObject({
+      data: z
+        .string()
+        .min(1)
+        .optional()
+        .describe('The folder of the embedded log and of state, locked while in use. Default: `.millrace/NAME`.'),
+      bootstrap: oneOrMore.optional().describe('A Kafka cluster to use instead. The folder then holds only state.'),
+      ...loginKeys,
+    })
+    .optional()
+    .describe('Where the topics are kept.'),
+  topicPrefix: z
+    .string()
+    .regex(TOPIC_PREFIX.pattern, TOPIC_PREFIX.rule)
+    .optional()
+    .describe("Goes before the pipeline's name and the topics of its sources and queries."),
+  threads: z.int().min(1).max(MAX_THREADS).default(1).describe(`For queries and jobs, up to ${MAX_THREADS}.`),
+  sessionTimeout: sessionTimeout.optional().describe('How long a silent instance keeps its work. Default: `10s`.'),
+  standbyReplicas: z
+    .int()
+    .min(0)
+    .max(MAX_STANDBY_REPLICAS)
+    .optional()
+    .describe(`How many other instances keep each task's state, up to ${MAX_STANDBY_REPLICAS}. Default: 0.`),
   topics: z
     .record(
       topicName,
@@ -39,14 +59,17 @@ export const topLevelKeys = {
         })
         .default({}),
     )
-    .default({}),
+    .default({})
+    .describe(
+      "`partitions` and `config` by topic. Default: 1 partition, or as many as a query's input; 7 days for streams, compaction for tables.",
+    ),
   schemaRegistry: schemaRegistryKey,
-  onError: errorPolicy.default('stop'),
-  sources: z.record(z.string(), z.unknown()).default({}),
-  sql: oneOrMore.optional(),
-  functions: oneOrMore.optional(),
-  jobs: oneOrMore.optional(),
-  sinks: z.record(z.string(), z.unknown()).default({}),
+  onError: errorPolicy.default('stop').describe('What happens to a bad record. A source or sink can have its own.'),
+  sources: z.record(z.string(), z.unknown()).default({}).describe('Connectors that bring records in, by name.'),
+  sql: oneOrMore.optional().describe('Statements, or a list of `.sql` files. Sources are visible under their names.'),
+  functions: oneOrMore.optional().describe('Files with your own SQL functions.'),
+  jobs: oneOrMore.optional().describe('Jobs, as `.ts` or `.js` files. They read and write topics by name.'),
+  sinks: z.record(z.string(), z.unknown()).default({}).describe('Connectors that write topics out, by name.'),
 };
 
 export const transformKeys = {

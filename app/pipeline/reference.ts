@@ -93,7 +93,7 @@ export function pipelineSchema(plugins: readonly PluginDescription[]): Schema {
   });
   const top = schemaOf(z.strictObject(topLevelKeys));
   const byName = (kind: PluginKind): Schema => ({
-    type: 'object',
+    ...(top.properties?.[`${kind}s`] as Schema),
     additionalProperties: { $ref: `#/definitions/${kind}` },
   });
   return {
@@ -148,6 +148,7 @@ export function referencePage(plugins: readonly PluginDescription[]): string {
       ),
   ]);
   const introduction =
-    '`millrace reference` prints this page from the schemas that check a pipeline. [Connectors](connectors.md) explains them.';
-  return `${['# Connector reference', introduction, ...sections].join('\n\n')}\n`;
+    '`millrace reference` prints this page from the schemas that check a pipeline. [Pipelines](pipelines.md) and\n[connectors](connectors.md) explain the keys.';
+  const top = section('## The top level', '', keysOf(schemaOf(z.object(topLevelKeys))));
+  return `${['# Pipeline reference', introduction, top, ...sections].join('\n\n')}\n`;
 }

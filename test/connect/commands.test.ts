@@ -181,7 +181,7 @@ test('destroy keeps the records unless told otherwise', async () => {
 
 test('the reference page and the JSON Schema come from the connectors', async () => {
   const plugins = await describePlugins([], '.');
-  await expect(referencePage(plugins)).toMatchFileSnapshot('../../docs/connector-reference.md');
+  await expect(referencePage(plugins)).toMatchFileSnapshot('../../docs/pipeline-reference.md');
   const isValid = new Ajv({ strict: false }).compile(pipelineSchema(plugins));
   expect(isValid(parse(readFileSync('examples/shop/pipeline.yaml', 'utf8')))).toBe(true);
   const mistakes = [', tabel: x', ', transforms: [{ type: mask }]', ', transforms: [{ type: mask, columns: [id] }]'];
