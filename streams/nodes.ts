@@ -1,4 +1,5 @@
 // A graph as the runtime sees it. The builder has checked that types fit, so they are erased here.
+import type { TimeZone } from '../core/schema/time-zone.ts';
 import type {
   AggregateOptions,
   AsyncOptions,
@@ -15,7 +16,6 @@ import type {
   StreamSourceOptions,
   TableAggregateOptions,
   TableJoinOptions,
-  TumblingWindows,
   WindowedAggregateOptions,
 } from './graph-options.ts';
 
@@ -27,7 +27,7 @@ export interface Windows {
   readonly sizeMs: number;
   /** Only time windows use it. */
   readonly advanceMs: number;
-  readonly zone?: TumblingWindows['zone'];
+  readonly zone?: TimeZone | undefined;
   readonly graceMs: number;
   readonly emit: 'changes' | 'final';
 }

@@ -1,8 +1,7 @@
 import { UsageError } from '../../core/common/errors.ts';
 import type { Connection } from '../pipeline/pipeline.ts';
-import { connectionOf, type LogFlags } from '../pipeline/workspace.ts';
 import { type ListenerFlags, listenerProperties } from './listeners.ts';
-import { parsePairs, readProperties } from './properties.ts';
+import type { LogFlags } from './log-flags.ts';
 
 export interface BrokerFlags extends LogFlags, ListenerFlags {
   readonly override?: readonly string[];
@@ -12,9 +11,11 @@ export interface BrokerFlags extends LogFlags, ListenerFlags {
 export async function brokerProperties(
   file: string | undefined,
   flags: BrokerFlags,
-  keys?: Connection,
+  { bootstrap }: Connection,
 ): Promise<Readonly<Record<string, string>> | undefined> {
-  if ((await connectionOf(flags, keys)).bootstrap === undefined) {
+  if (bootstrap === undefined) {
+    if (file === undefined && flags.override === undefined) return listenerProperties(flags, {});
+    const { parsePairs, readProperties } = await import('./properties.ts');
     const given = { ...(file === undefined ? {} : await readProperties(file)), ...parsePairs(flags.override) };
     return listenerProperties(flags, given);
   }

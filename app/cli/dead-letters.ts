@@ -11,7 +11,8 @@ import type { Pipeline, PlannedStep } from '../pipeline/pipeline.ts';
 import { refuseUnsafeReplay } from '../pipeline/replay.ts';
 import { findStep } from '../pipeline/reset.ts';
 import { PipelineRun } from '../pipeline/run.ts';
-import { connectionOf, contextOf, type LogFlags, openWorkspace, type Workspace } from '../pipeline/workspace.ts';
+import { contextOf, openWorkspace, type Workspace } from '../pipeline/workspace.ts';
+import { type LogFlags, placeOf } from './log-flags.ts';
 import { stopSignal } from './signals.ts';
 import { printSummary } from './summary.ts';
 import { printLine, terminalLogger } from './terminal.ts';
@@ -35,14 +36,13 @@ function shown(name: string, span: ByteSpan | null): Record<string, string | nul
 
 export async function list(file: string, flags: DeadLetterFlags): Promise<void> {
   const [pipeline, steps] = await loadSteps(file, flags);
+  const place = await placeOf(pipeline, flags);
   // A reader of a cluster needs no state, so it must not wait for the folder that a running pipeline has locked.
-  const data = (await connectionOf(flags, pipeline.connection)).bootstrap
-    ? await mkdtemp(join(tmpdir(), 'millrace-'))
-    : undefined;
+  const data = place.connection.bootstrap ? await mkdtemp(join(tmpdir(), 'millrace-')) : undefined;
   let workspace: Workspace | undefined;
   let count = 0;
   try {
-    workspace = await openWorkspace(pipeline, { ...flags, data: data ?? flags.data }, { logger: terminalLogger });
+    workspace = await openWorkspace({ ...place, dataDirectory: data ?? place.dataDirectory }, terminalLogger);
     for (const step of steps) {
       const letters = readDeadLetters(contextOf(pipeline, workspace, step, 'once'), flags.all ? 'all' : 'pending');
       for await (const { offset, origin, code, error, key, value } of letters) {
@@ -66,7 +66,7 @@ async function hasPending(context: StepContext): Promise<boolean> {
 export async function replay(file: string, flags: DeadLetterFlags): Promise<void> {
   const signal = stopSignal();
   const [pipeline, steps] = await loadSteps(file, flags);
-  const workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger });
+  const workspace = await openWorkspace(await placeOf(pipeline, flags), terminalLogger);
   try {
     const replaying: string[] = [];
     for (const step of steps) {

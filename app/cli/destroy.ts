@@ -1,13 +1,14 @@
 import { maskError } from '../../core/common/secrets.ts';
 import { destroyPipeline } from '../pipeline/destroy.ts';
 import { loadPipeline } from '../pipeline/load.ts';
-import { type LogFlags, openWorkspace } from '../pipeline/workspace.ts';
+import { openWorkspace } from '../pipeline/workspace.ts';
+import { type LogFlags, placeOf } from './log-flags.ts';
 import { forgetStoredStatements, withStoredQueries } from './sql/stored-steps.ts';
 import { printLine, terminalLogger } from './terminal.ts';
 
 export async function destroy(file: string, flags: LogFlags & { readonly topics?: boolean }): Promise<void> {
   const pipeline = await loadPipeline(file, { environment: process.env, offline: false });
-  const workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger });
+  const workspace = await openWorkspace(await placeOf(pipeline, flags), terminalLogger);
   try {
     const kept = await destroyPipeline(await withStoredQueries(pipeline, workspace), workspace, flags.topics ?? false);
     if (flags.topics) await forgetStoredStatements(pipeline, workspace);

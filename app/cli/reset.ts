@@ -1,6 +1,7 @@
 import { loadPipeline } from '../pipeline/load.ts';
 import { findStep, resetStep } from '../pipeline/reset.ts';
-import { type LogFlags, openWorkspace } from '../pipeline/workspace.ts';
+import { openWorkspace } from '../pipeline/workspace.ts';
+import { type LogFlags, placeOf } from './log-flags.ts';
 import { withStoredQueries } from './sql/stored-steps.ts';
 import { printLine, terminalLogger } from './terminal.ts';
 
@@ -10,7 +11,7 @@ export async function reset(
   flags: LogFlags & { readonly topics?: boolean },
 ): Promise<void> {
   const pipeline = await loadPipeline(file, { environment: process.env, offline: false });
-  const workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger });
+  const workspace = await openWorkspace(await placeOf(pipeline, flags), terminalLogger);
   try {
     const whole = await withStoredQueries(pipeline, workspace);
     const steps = await resetStep(whole, workspace, findStep(whole, name), flags.topics);

@@ -3,12 +3,13 @@ import { loadPipeline } from '../pipeline/load.ts';
 import type { Pipeline } from '../pipeline/pipeline.ts';
 import { PipelineRun } from '../pipeline/run.ts';
 import { announceSoleRun } from '../pipeline/sole-run.ts';
-import { PipelineWatcher } from '../pipeline/watcher.ts';
+import type { PipelineWatcher } from '../pipeline/watcher.ts';
 import { openWorkspace, type Workspace } from '../pipeline/workspace.ts';
 import { type BrokerFlags, brokerProperties } from './broker-properties.ts';
 import type { ConnectFlags } from './connect-flags.ts';
 import { reportFailure } from './failure.ts';
 import { listen, refuseOpenPorts } from './listeners.ts';
+import { placeOf } from './log-flags.ts';
 import type { Services } from './services.ts';
 import { stopSignal } from './signals.ts';
 import { printSummary, progressLine } from './summary.ts';
@@ -23,7 +24,7 @@ export interface RunFlags extends BrokerFlags, ConnectFlags, LogFormatFlags {
 
 const PROGRESS_INTERVAL_MS = 250;
 
-async function servicesBeside(
+export async function servicesBeside(
   pipeline: Pipeline,
   workspace: Workspace,
   running: PipelineRun,
@@ -131,19 +132,20 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   const ended = new AbortController();
   const signal = AbortSignal.any([stopSignal(), ended.signal]);
   const options = { environment: process.env, offline: false };
-  const watcher = flags.watch ? new PipelineWatcher(file, options) : undefined;
+  const watcher = flags.watch ? new (await import('../pipeline/watcher.ts')).PipelineWatcher(file, options) : undefined;
   let workspace: Workspace | undefined;
   let withdraw: (() => Promise<void>) | undefined;
   try {
     const pipeline = await (watcher?.load() ?? loadPipeline(file, options));
     await setUpLogs(flags, !flags.once);
-    const properties = await brokerProperties(flags.serverConfig, flags, pipeline.connection);
+    const place = await placeOf(pipeline, flags);
+    const properties = await brokerProperties(flags.serverConfig, flags, place.connection);
     if (!flags.once) await refuseOpenPorts(flags, properties);
     if (properties?.['etcd.endpoints'] !== undefined) {
       const hint = 'Start the brokers with `millrace serve`, and run the pipeline with --bootstrap-server.';
       throw new UsageError('INVALID_CONFIG', { message: "A pipeline's own broker cannot join a cluster.", hint });
     }
-    workspace = await openWorkspace(pipeline, flags, { logger: terminalLogger, properties });
+    workspace = await openWorkspace(place, terminalLogger, properties);
     if (workspace.broker && !flags.once) {
       withdraw = await announceSoleRun(workspace.log, pipeline.name);
       await listen(workspace.broker);

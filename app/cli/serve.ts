@@ -1,12 +1,13 @@
 import { once } from 'node:events';
-import { Worker } from '../../connect/runtime/workers/worker.ts';
 import { itemsOf } from '../../core/broker/config/setting.ts';
 import { UsageError } from '../../core/common/errors.ts';
-import { EMBEDDED_INSTANCE_ID, openWorkspace } from '../pipeline/workspace.ts';
+import { connectorWorkerOf } from '../pipeline/connector-worker.ts';
+import { openWorkspace } from '../pipeline/workspace.ts';
 import { type BrokerFlags, brokerProperties } from './broker-properties.ts';
 import type { ConnectFlags } from './connect-flags.ts';
 import { DEFAULT_HTTP_PORT } from './http.ts';
 import { listen, refuseOpenPorts } from './listeners.ts';
+import { placeOf } from './log-flags.ts';
 import { Services } from './services.ts';
 import { stopSignal } from './signals.ts';
 import { sqlServerAlone } from './sql/servers.ts';
@@ -27,21 +28,19 @@ function folderOf(properties: Readonly<Record<string, string>> = {}): string {
 export async function serve(file: string | undefined, flags: ServeFlags): Promise<void> {
   const signal = stopSignal();
   const { topicPrefix = '' } = flags;
-  const properties = await brokerProperties(file, flags);
+  await setUpLogs(flags, true);
+  const place = await placeOf({ name: 'server', dataDirectory: DEFAULT_FOLDER, connection: {} }, flags);
+  const properties = await brokerProperties(file, flags, place.connection);
   const dataDirectory = flags.data ?? folderOf(properties);
   await refuseOpenPorts(flags, properties);
-  await setUpLogs(flags, true);
-  const workspace = await openWorkspace({ name: 'server', dataDirectory, connection: {} }, flags, {
-    logger: terminalLogger,
-    properties: { ...properties, 'log.dirs': dataDirectory },
+  const workspace = await openWorkspace({ ...place, dataDirectory }, terminalLogger, {
+    ...properties,
+    'log.dirs': dataDirectory,
   });
   const { log, broker, directory, instanceId } = workspace;
   const pipeline = `${topicPrefix}connect`;
   const advertisedUrl = (): string | undefined => services.http?.url;
-  const worker =
-    instanceId === EMBEDDED_INSTANCE_ID
-      ? undefined
-      : new Worker({ log, pipeline, instanceId, advertisedUrl, sharesFiles: flags.sharedFiles });
+  const worker = connectorWorkerOf(workspace, { pipeline, advertisedUrl, sharesFiles: flags.sharedFiles });
   const services: Services = new Services(
     {
       ...{ log, broker, directory, instanceId, pipeline, worker, topicPrefix, steps: [] },

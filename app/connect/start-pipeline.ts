@@ -41,7 +41,9 @@ export async function startPipeline(file: string, options: PipelineOptions = {})
     ]);
   const { once, data, bootstrap, environment = process.env, logger = silentLogger } = options;
   const pipeline = await loadPipeline(file, { environment, offline: false });
-  const workspace = await openWorkspace(pipeline, { data, bootstrapServer: bootstrap }, { logger });
+  const connection = { ...pipeline.connection, ...(bootstrap !== undefined && { bootstrap }) };
+  const dataDirectory = data ?? pipeline.dataDirectory;
+  const workspace = await openWorkspace({ name: pipeline.name, dataDirectory, connection }, logger);
   const changes = new Subject<StepStatus>();
   const run = new PipelineRun(pipeline, workspace, once ? 'once' : 'follow', {
     onStatus: (status) => changes.next(status),

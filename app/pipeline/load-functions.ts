@@ -1,7 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { type FileLocation, MillraceError, messageOf } from '../../core/common/errors.ts';
 import type { SqlFunction } from '../../sql/functions/declaration.ts';
-import { declareOwn } from '../../sql/functions/own.ts';
 import type { Draft } from './draft.ts';
 import { importUserModule } from './user-module.ts';
 
@@ -9,6 +8,7 @@ import { importUserModule } from './user-module.ts';
 export async function loadFunctions(draft: Draft, file: string, at: FileLocation): Promise<SqlFunction[] | undefined> {
   draft.recipe.functionFiles.push(file);
   try {
+    const { declareOwn } = await import('../../sql/functions/own.ts');
     const path = resolve(draft.directory, file);
     const { default: exported } = await importUserModule(path, dirname(path));
     // What a compiler has made CommonJS of keeps its default export one level down.

@@ -1,15 +1,23 @@
 import { type StepStatus, Supervisor } from '../../connect/runtime/supervisor.ts';
-import { refuseRunningWorkers, Worker } from '../../connect/runtime/workers/worker.ts';
+import { refuseRunningWorkers, type Worker } from '../../connect/runtime/workers/worker.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
-import type { RunMode, Step, StepContext, StepCounters, StepKind, TopicSettings } from '../../core/steps/step.ts';
+import {
+  LONE_INSTANCE_ID,
+  type RunMode,
+  type Step,
+  type StepContext,
+  type StepCounters,
+  type StepKind,
+  type TopicSettings,
+} from '../../core/steps/step.ts';
 import { ensureTopics } from '../../core/steps/topics.ts';
+import { connectorWorkerOf } from './connector-worker.ts';
 import { followNewTables } from './new-tables.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
 import { refuseUnfinishedReset } from './reset.ts';
 import { refuseSoleRun } from './sole-run.ts';
-import { Thread } from './threads/thread.ts';
-import { ThreadedStep } from './threads/threaded-step.ts';
-import { contextOf, dismissEarlierSelves, EMBEDDED_INSTANCE_ID, type Workspace } from './workspace.ts';
+import type { Thread } from './threads/thread.ts';
+import { contextOf, dismissEarlierSelves, type Workspace } from './workspace.ts';
 
 export interface StepReport {
   readonly name: string;
@@ -45,11 +53,10 @@ export class PipelineRun {
   constructor(pipeline: Pipeline, workspace: Workspace, mode: RunMode, options: RunOptions = {}) {
     this.#pipeline = pipeline;
     this.#workspace = workspace;
-    const { log, instanceId } = workspace;
     const { advertisedUrl, sharesFiles, onStatus } = options;
     const { name, sessionTimeoutMs } = pipeline;
-    if (mode === 'follow' && instanceId !== EMBEDDED_INSTANCE_ID) {
-      this.worker = new Worker({ log, pipeline: name, instanceId, sessionTimeoutMs, advertisedUrl, sharesFiles });
+    if (mode === 'follow') {
+      this.worker = connectorWorkerOf(workspace, { pipeline: name, sessionTimeoutMs, advertisedUrl, sharesFiles });
     }
     this.#started = pipeline.steps.map((planned) => {
       const context = {
@@ -58,7 +65,7 @@ export class PipelineRun {
         replays: options.replaying?.includes(planned.name),
       };
       const isThreaded = pipeline.threads > 1 && (planned.kind === 'query' || planned.kind === 'job');
-      const create = isThreaded ? (each: StepContext): Step => this.#threadedStep(each) : planned.create;
+      const create = isThreaded ? (each: StepContext): Promise<Step> => this.#threadedStep(each) : planned.create;
       const { connector, reads } = planned;
       const usesFiles = connector?.type === 'file' || Boolean(connector?.files?.length);
       const shared = connector && this.worker?.supervise({ context, create, onStatus, usesFiles, reads: () => reads });
@@ -98,7 +105,11 @@ export class PipelineRun {
     }
   }
 
-  #threadedStep(context: StepContext): Step {
+  async #threadedStep(context: StepContext): Promise<Step> {
+    const [{ Thread }, { ThreadedStep }] = await Promise.all([
+      import('./threads/thread.ts'),
+      import('./threads/threaded-step.ts'),
+    ]);
     this.#threads ??= Array.from({ length: this.#pipeline.threads }, () => new Thread(this.#pipeline, this.#workspace));
     return new ThreadedStep(context, this.#threads);
   }
@@ -107,7 +118,7 @@ export class PipelineRun {
     const pipeline = this.#pipeline;
     const { log, instanceId } = this.#workspace;
     await refuseUnfinishedReset(pipeline, log);
-    if (instanceId !== EMBEDDED_INSTANCE_ID) await refuseSoleRun(log, pipeline.name);
+    if (instanceId !== LONE_INSTANCE_ID) await refuseSoleRun(log, pipeline.name);
     if (!this.worker) await refuseRunningWorkers(log, pipeline.name, instanceId);
     await dismissEarlierSelves(pipeline, this.#workspace);
     const topicSettings = (topic: string): TopicSettings | undefined => pipeline.topics.get(topic);

@@ -4,7 +4,7 @@ import { workerGroupId } from '../../connect/runtime/workers/group.ts';
 import type { LogClient } from '../../core/client/log-client.ts';
 import { describeError, UsageError } from '../../core/common/errors.ts';
 import { groupIdOf } from '../../core/steps/names.ts';
-import { EMBEDDED_INSTANCE_ID, EMBEDDED_SESSION_TIMEOUT_MS } from './workspace.ts';
+import { LONE_INSTANCE_ID, LONE_SESSION_TIMEOUT_MS } from '../../core/steps/step.ts';
 
 /** Resolves once others can see this run. It gives the function that ends that. */
 export async function announceSoleRun(log: LogClient, pipeline: string): Promise<() => Promise<void>> {
@@ -14,12 +14,12 @@ export async function announceSoleRun(log: LogClient, pipeline: string): Promise
   if (group?.members.length) await log.admin.removeGroupMembers(groupId);
   const consumer = log.batchConsumer({
     groupId,
-    groupInstanceId: EMBEDDED_INSTANCE_ID,
-    sessionTimeoutMs: EMBEDDED_SESSION_TIMEOUT_MS,
+    groupInstanceId: LONE_INSTANCE_ID,
+    sessionTimeoutMs: LONE_SESSION_TIMEOUT_MS,
   });
   let isLeaving = false;
   const stay = async (): Promise<void> => {
-    while (!isLeaving) await consumer.poll(EMBEDDED_SESSION_TIMEOUT_MS);
+    while (!isLeaving) await consumer.poll(LONE_SESSION_TIMEOUT_MS);
   };
   let staying: Promise<void> | undefined;
   await new Promise<void>((resolve) => {
@@ -39,7 +39,7 @@ export async function announceSoleRun(log: LogClient, pipeline: string): Promise
 
 export async function refuseSoleRun(log: LogClient, pipeline: string): Promise<void> {
   const [group] = await log.admin.describeGroups([workerGroupId(pipeline)]);
-  if (!group?.members.some(({ groupInstanceId }) => groupInstanceId === EMBEDDED_INSTANCE_ID)) return;
+  if (!group?.members.some(({ groupInstanceId }) => groupInstanceId === LONE_INSTANCE_ID)) return;
   throw new UsageError('PIPELINE_RUNNING', {
     message: `The pipeline ${pipeline} is running in the process that holds this log, and cannot share its work.`,
     hint: 'Stop it first: one that was killed counts for 45 s. For several instances, start the log with `millrace serve`.',

@@ -5,19 +5,9 @@ import type { LogClient } from '../../core/client/log-client.ts';
 import type { Logger } from '../../core/common/logger.ts';
 import { openLogClient } from '../../core/open-log.ts';
 import { groupIdOf } from '../../core/steps/names.ts';
-import type { RunMode, StepContext } from '../../core/steps/step.ts';
+import { LONE_INSTANCE_ID, LONE_SESSION_TIMEOUT_MS, type RunMode, type StepContext } from '../../core/steps/step.ts';
 import { claimInstance } from './instance.ts';
 import type { Connection, Pipeline, PlannedStep } from './pipeline.ts';
-
-/** No other instance waits to take over, and a busy thread must not lose its place. */
-export const EMBEDDED_SESSION_TIMEOUT_MS: number = 45_000;
-export const EMBEDDED_INSTANCE_ID: string = 'local';
-
-export interface LogFlags {
-  readonly data?: string;
-  readonly bootstrapServer?: string;
-  readonly commandConfig?: string;
-}
 
 /** The log and the locked folder in which a pipeline runs. */
 export interface Workspace {
@@ -30,26 +20,17 @@ export interface Workspace {
   close(): Promise<void>;
 }
 
-/** The flags win over the file of client properties, and that over the pipeline's keys. */
-export async function connectionOf(flags: LogFlags, keys: Connection = {}): Promise<Connection> {
-  const { commandConfig, bootstrapServer } = flags;
-  const given =
-    commandConfig && (await (await import('../cli/kafka/client-properties.ts')).readCommandConfig(commandConfig));
-  return { ...keys, ...given, ...(bootstrapServer !== undefined && { bootstrap: bootstrapServer }) };
-}
+/** Where a pipeline or a server keeps its folder, and which log it uses. */
+export type Place = Pick<Pipeline, 'name' | 'dataDirectory' | 'connection'>;
 
 /** `properties` are for an embedded broker. */
-export async function openWorkspace(
-  pipeline: Pick<Pipeline, 'name' | 'dataDirectory' | 'connection'>,
-  flags: LogFlags,
-  { logger, properties }: { readonly logger: Logger; readonly properties?: ConfigValues },
-): Promise<Workspace> {
-  const directory = resolve(flags.data ?? pipeline.dataDirectory);
-  const connection = { clientId: `millrace-${pipeline.name}`, ...(await connectionOf(flags, pipeline.connection)) };
+export async function openWorkspace(place: Place, logger: Logger, properties?: ConfigValues): Promise<Workspace> {
+  const directory = resolve(place.dataDirectory);
+  const connection = { clientId: `millrace-${place.name}`, ...place.connection };
   if (connection.bootstrap === undefined) {
     const log = await openLogClient({ ...connection, data: directory, properties, logger });
     const { broker } = log;
-    const instanceId = broker?.isClustered ? `broker-${broker.nodeId}` : EMBEDDED_INSTANCE_ID;
+    const instanceId = broker?.isClustered ? `broker-${broker.nodeId}` : LONE_INSTANCE_ID;
     return { log, broker, connection, directory, instanceId, close: log.close };
   }
   const log = await openLogClient({ ...connection, logger });
@@ -70,7 +51,7 @@ export function contextOf(pipeline: Pipeline, workspace: Workspace, step: Planne
     mask: pipeline.mask,
     stateDirectory: join(workspace.directory, 'state', pipeline.name, name),
     instanceId: workspace.instanceId,
-    sessionTimeoutMs: pipeline.sessionTimeoutMs ?? (workspace.broker && EMBEDDED_SESSION_TIMEOUT_MS),
+    sessionTimeoutMs: pipeline.sessionTimeoutMs ?? (workspace.broker && LONE_SESSION_TIMEOUT_MS),
     standbyReplicas: pipeline.standbyReplicas,
     topicSettings: (topic) => pipeline.topics.get(topic),
     writersOf: (topic) => pipeline.steps.filter(({ writes }) => writes.includes(topic)),

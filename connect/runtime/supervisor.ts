@@ -5,6 +5,7 @@ import { maskError } from '../../core/common/secrets.ts';
 import { delay } from '../../core/platform/clock.ts';
 import { StepMeter } from '../../core/steps/meter.ts';
 import {
+  LONE_INSTANCE_ID,
   newCounters,
   type Step,
   type StepContext,
@@ -256,7 +257,7 @@ export class Supervisor {
     const { kind, instanceId } = this.context;
     if (isOutage(error)) return true;
     if (this.#options.tenure) return isBrokenTransaction(error) || isRivalry(error);
-    return isBrokenTransaction(error) && (instanceId === 'local' || kind === 'query' || kind === 'job');
+    return isBrokenTransaction(error) && (instanceId === LONE_INSTANCE_ID || kind === 'query' || kind === 'job');
   }
 
   /** Gives the time to wait. */

@@ -87,7 +87,7 @@ export interface TopicSchema {
   readonly key: RowLayout;
   /** @internal */
   readonly value: RowLayout;
-  /** @internal The key's bytes end in the window's bounds, laid out as in Kafka Streams. */
+  /** The key's bytes end in the window's bounds, laid out as in Kafka Streams. */
   readonly window?: { readonly kind: 'time'; readonly sizeMs: number } | { readonly kind: 'session' };
 }
 

@@ -15,6 +15,11 @@ export type ErrorPolicy = 'stop' | 'deadLetter' | 'skip';
 
 export const DEFAULT_SESSION_TIMEOUT_MS: number = 10_000;
 
+/** The instance that shares its steps with no other: it holds the log, or was given no id. */
+export const LONE_INSTANCE_ID: string = 'local';
+/** Nobody waits to take over from it, so a busy thread must not cost it its place. */
+export const LONE_SESSION_TIMEOUT_MS: number = 45_000;
+
 export interface TopicSettings {
   readonly partitions?: number;
   readonly config?: Readonly<Record<string, string>>;

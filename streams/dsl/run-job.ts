@@ -9,6 +9,8 @@ import { delay } from '../../core/platform/clock.ts';
 import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
 import {
   DEFAULT_SESSION_TIMEOUT_MS,
+  LONE_INSTANCE_ID,
+  LONE_SESSION_TIMEOUT_MS,
   type RunMode,
   type StepContext,
   type StepCounters,
@@ -22,8 +24,6 @@ const RESTORE_POLL_MS = 10;
 /** With the session timeout, how long a look-up waits for the tasks of a peer that does not answer to move. */
 const FAILOVER_MS = 5000;
 const PEER_RETRY_MS = 200;
-/** Nobody waits to take over, so a slow callback should not cost the job its place. */
-const LONE_SESSION_TIMEOUT_MS = 45_000;
 
 export interface RunOptions {
   /** From `openLog`. Stop the job before closing it. */
@@ -68,7 +68,7 @@ export async function runJob<Tables>(job: Job<Tables>, options: RunOptions): Pro
     ...(['log', 'stateDirectory', 'mode', 'schemaRegistry'] as const),
     ...(['instanceId', 'sessionTimeout', 'standbyReplicas', 'advertisedUrl', 'askPeer'] as const),
   ]);
-  const { instanceId = 'local', standbyReplicas = 0 } = options;
+  const { instanceId = LONE_INSTANCE_ID, standbyReplicas = 0 } = options;
   if (typeof instanceId !== 'string' || !/^\w[\w.-]{0,99}$/.test(instanceId)) {
     throw invalidOption(`"${instanceId}" cannot name an instance.`, 'Use up to 100 letters, digits, ".", "_" and "-".');
   }

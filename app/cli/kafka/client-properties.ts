@@ -23,8 +23,7 @@ export async function clientProperties(
 }
 
 /** For the commands that run pipelines: where and how a file of client properties says to connect. */
-export async function readCommandConfig(file: string | undefined): Promise<LogOptions> {
-  if (file === undefined) return {};
+export async function readCommandConfig(file: string): Promise<LogOptions> {
   const properties = new PropertySet('client', await givenProperties(file));
   const options = Object.entries(readConnection(properties)).filter(([, value]) => value !== undefined);
   properties.warnOfUnread();

@@ -2,7 +2,7 @@
 import type { RecordCursor } from '../../../core/client/batch-api.ts';
 import { type ByteSpan, type ByteWriter, copyOf, spanOf } from '../../../core/common/bytes.ts';
 import { suggestName } from '../../../core/common/nearest.ts';
-import { DESERIALIZERS, type Deserializer, unchanged } from './deserializers.ts';
+import { DESERIALIZERS, type Deserializer, unchanged } from '../../kafka-deserializers.ts';
 import { groupRecord, type InternalDecoder, offsetLine, offsetRecord, transactionRecord } from './internal-records.ts';
 import { type PropertySet, simpleName } from './property-set.ts';
 import { wrongCall } from './usage.ts';

@@ -10,8 +10,8 @@ import { stringifyExactJson } from '../../../core/schema/formats/schema-json.ts'
 import { bufferEncoder, noSchemaFor } from '../../../core/schema/formats/serializers.ts';
 import { type SchemaCache, schemasOf } from '../../../core/schema/registry/cache.ts';
 import type { RemoteOptions } from '../../../core/schema/registry/remote.ts';
+import type { Deserializer } from '../../kafka-deserializers.ts';
 import { readTextFile } from '../../pipeline/text-file.ts';
-import type { Deserializer } from './deserializers.ts';
 import { type PropertySet, simpleName } from './property-set.ts';
 
 const LANGUAGES: ReadonlyMap<string, SchemaType> = new Map([

@@ -10,7 +10,7 @@ import type { SchemaCache } from '../../../core/schema/registry/cache.ts';
 import { checkJson, jsonRowEncoder, rowSerde } from '../../../core/schema/row-serde.ts';
 import type { RowLayout } from '../../../core/schema/types.ts';
 import { splitWindowKey, type WindowLayout } from '../../../core/schema/window-key.ts';
-import { DESERIALIZERS } from '../../cli/kafka/deserializers.ts';
+import { DESERIALIZERS } from '../../kafka-deserializers.ts';
 import { within } from '../../metrics/survey.ts';
 import type { Datum, ReadFormat } from '../model.ts';
 

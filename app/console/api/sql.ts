@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { formatType } from '../../../core/schema/type-names.ts';
 import type { Relation } from '../../../core/schema/types.ts';
+import { KEYWORDS } from '../../../sql/client/keywords.ts';
 import { type StatementText, splitStatements } from '../../../sql/client/text.ts';
 import { FUNCTIONS } from '../../../sql/functions/library.ts';
-import { KEYWORDS } from '../../cli/sql/completion.ts';
 import type { Catalog, RelationView } from '../model.ts';
 import { type Call, inputOf, relationsOf } from './call.ts';
 

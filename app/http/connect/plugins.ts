@@ -1,13 +1,11 @@
 // The part of Kafka Connect's API that describes connectors' keys.
-import { createRequire } from 'node:module';
+import { MANIFEST } from '../../manifest.ts';
 import { describePlugins, type KeyDescription, keysOf, type PluginDescription } from '../../pipeline/reference.ts';
 import { HttpError } from '../api.ts';
 import type { ConnectHost } from './host.ts';
 import { InvalidConnector, maskFor } from './plan.ts';
 import { CLASS_KEY, classOf, type Properties, shownProperties } from './properties.ts';
 import type { ConnectWorker } from './worker.ts';
-
-export const VERSION: string = createRequire(import.meta.url)('millrace/package.json').version;
 
 const TYPES: Readonly<Record<string, string>> = { integer: 'INT', number: 'DOUBLE', boolean: 'BOOLEAN' };
 const PROPERTY_NAMES: Readonly<Record<string, string>> = { type: CLASS_KEY, tasks: 'tasks.max' };
@@ -22,7 +20,7 @@ export async function listPlugins(host: ConnectHost, connectorsOnly: boolean): P
     .map(({ type, kind }) => ({
       class: kind === 'transform' || host.limits.code.includes(type) ? type : `${type}-${kind}`,
       type: kind === 'transform' ? 'transformation' : kind,
-      version: VERSION,
+      version: MANIFEST.version,
     }));
 }
 

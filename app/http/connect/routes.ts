@@ -4,10 +4,11 @@ import { z } from 'zod';
 import { readOffsets } from '../../../connect/runtime/offsets.ts';
 import type { StepState, Target } from '../../../connect/runtime/supervisor.ts';
 import { codeOf, describeError, UsageError } from '../../../core/common/errors.ts';
+import { MANIFEST } from '../../manifest.ts';
 import { HttpError, type OpenedApi } from '../api.ts';
 import type { ConnectHost } from './host.ts';
 import type { Managed } from './managed.ts';
-import { listPlugins, pluginKeys, VERSION, validatePlugin } from './plugins.ts';
+import { listPlugins, pluginKeys, validatePlugin } from './plugins.ts';
 import { CLASS_KEY, type Properties, shownProperties } from './properties.ts';
 import type { ConnectWorker } from './worker.ts';
 
@@ -177,7 +178,7 @@ export function connectRoutes(host: ConnectHost, openWorker: () => Promise<Conne
   const routes = (scope: FastifyInstance, { prefixed }: { readonly prefixed: boolean }): void => {
     if (prefixed) {
       scope.get('/', async () => ({
-        version: VERSION,
+        version: MANIFEST.version,
         commit: 'unknown',
         kafka_cluster_id: (await host.log.admin.describeCluster()).clusterId,
       }));

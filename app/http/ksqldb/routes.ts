@@ -1,10 +1,10 @@
 import type { RequestListener, ServerResponse } from 'node:http';
-import { createRequire } from 'node:module';
 import type { FastifyInstance } from 'fastify';
 import type { LogClient } from '../../../core/client/log-client.ts';
 import { describeError } from '../../../core/common/errors.ts';
 import type { SqlService } from '../../../sql/engine/service.ts';
 import { PAGE_PATH } from '../../../sql/engine/table-pages.ts';
+import { MANIFEST } from '../../manifest.ts';
 import { HttpError, type OpenedApi } from '../api.ts';
 import {
   closeQuery,
@@ -23,8 +23,6 @@ import { DELIMITED, sendJson } from './respond.ts';
 
 /** The release of ksqlDB whose API this follows. Its clients choose their requests by it. */
 const KSQLDB_VERSION = '0.29.0';
-
-const { version: millraceVersion } = createRequire(import.meta.url)('millrace/package.json') as { version: string };
 
 export interface EngineSource {
   readonly log: LogClient;
@@ -93,7 +91,7 @@ export function ksqldbRoutes(source: EngineSource): OpenedApi {
         kafkaClusterId: (await log.admin.describeCluster()).clusterId,
         ksqlServiceId: source.name,
         serverStatus: 'RUNNING',
-        millraceVersion,
+        millraceVersion: MANIFEST.version,
       },
     }));
     scope.get('/status', async () => {

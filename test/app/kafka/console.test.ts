@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
-import { DESERIALIZERS } from '../../../app/cli/kafka/deserializers.ts';
+import { DESERIALIZERS } from '../../../app/kafka-deserializers.ts';
 import { linesOf } from '../../../app/cli/kafka/line-reader.ts';
 import { openPayloads } from '../../../app/cli/kafka/payloads.ts';
 import { spanOf } from '../../../core/common/bytes.ts';

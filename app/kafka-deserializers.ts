@@ -1,6 +1,7 @@
 // What Kafka's own deserializers print.
-import type { ByteSpan } from '../../../core/common/bytes.ts';
-import { BadRecordError } from '../../../core/common/errors.ts';
+import type { ByteSpan } from '../core/common/bytes.ts';
+import { BadRecordError } from '../core/common/errors.ts';
+import { javaDouble } from '../core/schema/java-double.ts';
 
 export type Deserializer = (span: ByteSpan) => ByteSpan | string;
 
@@ -11,15 +12,6 @@ function fixed(sizeBytes: number, read: (bytes: Buffer, start: number) => number
       message: `Its deserializer takes ${sizeBytes} bytes, and was given ${end - start}.`,
     });
   };
-}
-
-/** Java always writes a fraction, and takes to exponents sooner than JavaScript. */
-function javaDecimal(value: number): string {
-  if (!Number.isFinite(value)) return String(value);
-  if (Object.is(value, -0)) return '-0.0';
-  const isPlain = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7);
-  const text = isPlain ? String(value) : value.toExponential().replace(/e\+?/, 'E');
-  return text.includes('.') ? text : text.replace(/E|$/, '.0$&');
 }
 
 /** The number with the fewest digits that is still the same 32-bit float. */
@@ -41,6 +33,6 @@ export const DESERIALIZERS: Readonly<Record<string, Deserializer>> = {
   ShortDeserializer: fixed(2, (bytes, start) => bytes.readInt16BE(start)),
   IntegerDeserializer: fixed(4, (bytes, start) => bytes.readInt32BE(start)),
   LongDeserializer: fixed(8, (bytes, start) => bytes.readBigInt64BE(start)),
-  FloatDeserializer: fixed(4, (bytes, start) => javaDecimal(shortestFloat(bytes.readFloatBE(start)))),
-  DoubleDeserializer: fixed(8, (bytes, start) => javaDecimal(bytes.readDoubleBE(start))),
+  FloatDeserializer: fixed(4, (bytes, start) => javaDouble(shortestFloat(bytes.readFloatBE(start)))),
+  DoubleDeserializer: fixed(8, (bytes, start) => javaDouble(bytes.readDoubleBE(start))),
 };
