@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { type StepStatus, Supervisor } from '../../connect/runtime/supervisor.ts';
 import { refuseRunningWorkers, type Worker } from '../../connect/runtime/workers/worker.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
@@ -130,6 +131,8 @@ export class PipelineRun {
     const { clock } = this.#workspace.log;
     const failure = new AbortController();
     const stop = AbortSignal.any([signal, failure.signal]);
+    // Every step listens to it.
+    setMaxListeners(0, stop);
     this.#beganMs = clock.monotonicMs();
     const following = followNewTables(this.#started, stop);
     await Promise.all(

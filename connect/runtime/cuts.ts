@@ -1,4 +1,5 @@
 // How a source with transactions tells sinks the order of its records across topics, and where transactions end.
+import { MillraceError } from '../../core/common/errors.ts';
 import type { Header } from '../../core/protocol/header.ts';
 
 /** A version byte, then the record's number among all that its source ever wrote, in 48 bits. */
@@ -57,7 +58,13 @@ export class Stamper {
 /** -1 for a record that something else wrote. */
 export function stampOf(headers: readonly Header[]): number {
   for (const { key, value } of headers) {
-    if (key !== STAMP_HEADER || value?.[0] !== STAMP_VERSION) continue;
+    if (key !== STAMP_HEADER || !value?.length) continue;
+    if (value[0] !== STAMP_VERSION) {
+      throw new MillraceError('UNSUPPORTED_DATA_FORMAT', {
+        message: `A record's header ${STAMP_HEADER} has format version ${value[0]}, not ${STAMP_VERSION}.`,
+        hint: 'If a newer Millrace wrote it, upgrade. Nothing else may set this header.',
+      });
+    }
     let stamp = 0;
     for (let index = 1; index < value.length; index++) stamp = stamp * 256 + (value[index] as number);
     return stamp;

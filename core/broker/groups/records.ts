@@ -8,6 +8,7 @@ import {
 } from '../../protocol/messages/internal-topics.ts';
 import type { ReadStruct } from '../../protocol/wire/fields.ts';
 import type { CoordinatorRecord } from '../coordinator-log.ts';
+import { decodeStored } from '../stored-record.ts';
 import type { Group } from './group.ts';
 import { metadataOf } from './member.ts';
 import type { OffsetCommit } from './offsets.ts';
@@ -38,10 +39,10 @@ export function groupRecord(group: Group, stateTimeMs: number): CoordinatorRecor
 
 export function decodeGroupRecord({ key, value }: CoordinatorRecord): GroupRecord {
   if (key.readInt16BE(0) === RecordVersion.groupKey) {
-    const group = value ? GroupValue.decodeVersioned(value, RecordVersion.groupValue) : undefined;
-    return { kind: 'group', groupId: GroupKey.decodeVersioned(key, RecordVersion.groupKey).groupId, group };
+    const group = value ? decodeStored(GroupValue, value, RecordVersion.groupValue) : undefined;
+    return { kind: 'group', groupId: decodeStored(GroupKey, key, RecordVersion.groupKey).groupId, group };
   }
-  const { groupId, ...partition } = OffsetKey.decodeVersioned(key, RecordVersion.offsetKey);
-  const commit = value ? { ...partition, ...OffsetValue.decodeVersioned(value, RecordVersion.offsetValue) } : undefined;
+  const { groupId, ...partition } = decodeStored(OffsetKey, key, RecordVersion.offsetKey);
+  const commit = value ? { ...partition, ...decodeStored(OffsetValue, value, RecordVersion.offsetValue) } : undefined;
   return { kind: 'offset', groupId, partition, commit };
 }

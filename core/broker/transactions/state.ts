@@ -1,6 +1,7 @@
 import { present } from '../../common/errors.ts';
 import { RecordVersion, TransactionKey, TransactionValue } from '../../protocol/messages/internal-topics.ts';
 import type { CoordinatorRecord, ProducerIdentity } from '../coordinator-log.ts';
+import { decodeStored } from '../stored-record.ts';
 
 /** In the order of Kafka's numbers for them. */
 export const STATUSES = [
@@ -49,9 +50,9 @@ export function encodeState(transactionalId: string, state: TransactionState | u
 }
 
 export function decodeState({ key, value }: CoordinatorRecord): [string, TransactionState | undefined] {
-  const { transactionalId } = TransactionKey.decodeVersioned(key, RecordVersion.transactionKey);
+  const { transactionalId } = decodeStored(TransactionKey, key, RecordVersion.transactionKey);
   if (!value) return [transactionalId, undefined];
-  const { transactionVersion: _, ...stored } = TransactionValue.decodeVersioned(value, RecordVersion.transactionValue);
+  const { transactionVersion: _, ...stored } = decodeStored(TransactionValue, value, RecordVersion.transactionValue);
   const status = present(STATUSES[stored.status], 'the status of a transaction');
   return [transactionalId, { ...stored, status, topics: stored.topics ?? [] }];
 }

@@ -6,7 +6,7 @@ import { MillraceError, messageOf, present } from '../../common/errors.ts';
 import { Serial } from '../../common/serial.ts';
 import { delay } from '../../platform/clock.ts';
 import { refusal } from './api.ts';
-import { type Entry, RegistryState } from './state.ts';
+import { type Entry, isNewer, RegistryState } from './state.ts';
 
 export const SCHEMAS_TOPIC = '_schemas';
 
@@ -128,10 +128,21 @@ export class SchemaLog {
   }
 
   #apply({ key, value, offset }: RecordCursor): void {
+    const place = `The record at offset ${offset} of ${SCHEMAS_TOPIC}`;
     try {
-      this.#state.apply({ key: JSON.parse(key ? textOf(key) : ''), value: value && JSON.parse(textOf(value)) });
+      const storedKey: Entry['key'] = JSON.parse(key ? textOf(key) : '');
+      if (!isNewer(storedKey)) {
+        this.#state.apply({ key: storedKey, value: value && JSON.parse(textOf(value)) });
+        return;
+      }
     } catch (error) {
-      this.#log.logger.warn(`The record at offset ${offset} of ${SCHEMAS_TOPIC} is passed over: ${messageOf(error)}`);
+      this.#log.logger.warn(`${place} is passed over: ${messageOf(error)}`);
+      return;
     }
+    // Passing over a schema would give its id to another.
+    throw new MillraceError('UNSUPPORTED_DATA_FORMAT', {
+      message: `${place} has a newer format than this Millrace reads.`,
+      hint: 'Use the registry that wrote it, or a newer one.',
+    });
   }
 }

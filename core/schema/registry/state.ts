@@ -35,21 +35,29 @@ export interface Entry {
     | null;
 }
 
+/** `magic` is a record's format version. These are the ones that are written and read here. */
+const MAGIC = { SCHEMA: 1, CONFIG: 0, MODE: 0, LAST_ID: 0 } as const;
+
+/** Kinds of record that only Confluent's registry writes are never newer. */
+export function isNewer({ keytype, magic }: Entry['key']): boolean {
+  return Object.hasOwn(MAGIC, keytype) && magic > MAGIC[keytype as keyof typeof MAGIC];
+}
+
 export function versionEntry({ subject, version }: SubjectVersion, value: SubjectVersion | null): Entry {
-  return { key: { keytype: 'SCHEMA', subject, version, magic: 1 }, value };
+  return { key: { keytype: 'SCHEMA', subject, version, magic: MAGIC.SCHEMA }, value };
 }
 
 export function configEntry(subject: Scope, config: Config | null): Entry {
-  return { key: { keytype: 'CONFIG', subject, magic: 0 }, value: config && { subject, ...config } };
+  return { key: { keytype: 'CONFIG', subject, magic: MAGIC.CONFIG }, value: config && { subject, ...config } };
 }
 
 export function modeEntry(subject: Scope, mode: Mode | null): Entry {
-  return { key: { keytype: 'MODE', subject, magic: 0 }, value: mode && { subject, mode } };
+  return { key: { keytype: 'MODE', subject, magic: MAGIC.MODE }, value: mode && { subject, mode } };
 }
 
 /** Outlives the compaction of deleted schemas, whose ids records may still carry. */
 export function lastIdEntry(id: number): Entry {
-  return { key: { keytype: 'LAST_ID', magic: 0 }, value: { id } };
+  return { key: { keytype: 'LAST_ID', magic: MAGIC.LAST_ID }, value: { id } };
 }
 
 export function digestOf({ schemaType, schema, references }: SchemaText): string {
