@@ -1,6 +1,7 @@
 // A client of the Connect API.
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import { withHttpToken } from '../../core/common/http-token.ts';
+import { writeLines } from './output.ts';
 import { printLine } from './terminal.ts';
 
 interface Flags {
@@ -42,8 +43,8 @@ async function call<Answer>({ url, httpToken }: Flags, method: string, path: str
 
 const pathOf = (name: string, rest: string = ''): string => `/${encodeURIComponent(name)}${rest}`;
 
-function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+async function printJson(value: unknown): Promise<void> {
+  await writeLines([JSON.stringify(value, null, 2)]);
 }
 
 export async function list(flags: Flags): Promise<void> {
@@ -57,17 +58,12 @@ export async function list(flags: Flags): Promise<void> {
   ]);
   const table = [['name', 'kind', 'state', 'tasks', 'worker'], ...rows];
   const widthOf = (column: number): number => Math.max(...table.map((row) => row[column]?.length ?? 0));
-  for (const row of table)
-    process.stdout.write(
-      `${row
-        .map((cell, column) => cell.padEnd(widthOf(column)))
-        .join('  ')
-        .trimEnd()}\n`,
-    );
+  const lineOf = (row: readonly string[]): string => row.map((cell, column) => cell.padEnd(widthOf(column))).join('  ');
+  await writeLines(table.map((row) => lineOf(row).trimEnd()));
 }
 
 export async function status(name: string, flags: Flags): Promise<void> {
-  printJson(await call(flags, 'GET', pathOf(name, '/status')));
+  await printJson(await call(flags, 'GET', pathOf(name, '/status')));
 }
 
 export async function steer(name: string, action: 'pause' | 'resume' | 'restart', flags: Flags): Promise<void> {
@@ -91,7 +87,7 @@ export async function offsets(
       if (state !== 'STOPPED') await call(flags, 'PUT', pathOf(name, state === 'PAUSED' ? '/pause' : '/resume'));
     }
   }
-  printJson(await call(flags, 'GET', pathOf(name, '/offsets')));
+  await printJson(await call(flags, 'GET', pathOf(name, '/offsets')));
 }
 
 export async function snapshot(name: string, tables: readonly string[], flags: Flags): Promise<void> {

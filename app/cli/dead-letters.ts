@@ -1,5 +1,4 @@
 import { isUtf8 } from 'node:buffer';
-import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -11,11 +10,13 @@ import type { Pipeline, PlannedStep } from '../pipeline/pipeline.ts';
 import { refuseUnsafeReplay } from '../pipeline/replay.ts';
 import { findStep } from '../pipeline/reset.ts';
 import { PipelineRun } from '../pipeline/run.ts';
-import { contextOf, openWorkspace, type Workspace } from '../pipeline/workspace.ts';
-import { type LogFlags, placeOf } from './log-flags.ts';
+import { contextOf, type Workspace } from '../pipeline/workspace.ts';
+import { type LogFlags, placeByFlags } from './log-flags.ts';
+import { writeLines } from './output.ts';
 import { stopSignal } from './signals.ts';
 import { printSummary } from './summary.ts';
-import { printLine, terminalLogger } from './terminal.ts';
+import { printLine } from './terminal.ts';
+import { withWorkspace } from './with-workspace.ts';
 
 export interface DeadLetterFlags extends LogFlags {
   readonly step?: string;
@@ -34,28 +35,35 @@ function shown(name: string, span: ByteSpan | null): Record<string, string | nul
   return isUtf8(bytes) ? { [name]: bytes.toString() } : { [`${name}Base64`]: bytes.toString('base64') };
 }
 
-export async function list(file: string, flags: DeadLetterFlags): Promise<void> {
-  const [pipeline, steps] = await loadSteps(file, flags);
-  const place = await placeOf(pipeline, flags);
-  // A reader of a cluster needs no state, so it must not wait for the folder that a running pipeline has locked.
-  const data = place.connection.bootstrap ? await mkdtemp(join(tmpdir(), 'millrace-')) : undefined;
-  let workspace: Workspace | undefined;
+async function print(
+  pipeline: Pipeline,
+  steps: readonly PlannedStep[],
+  workspace: Workspace,
+  all: boolean,
+): Promise<void> {
   let count = 0;
-  try {
-    workspace = await openWorkspace({ ...place, dataDirectory: data ?? place.dataDirectory }, terminalLogger);
-    for (const step of steps) {
-      const letters = readDeadLetters(contextOf(pipeline, workspace, step, 'once'), flags.all ? 'all' : 'pending');
-      for await (const { offset, origin, code, error, key, value } of letters) {
-        const facts = { step: step.name, offset, origin, code, error, ...shown('key', key), ...shown('value', value) };
-        if (!process.stdout.write(`${JSON.stringify(facts)}\n`)) await once(process.stdout, 'drain');
-        count++;
-      }
+  for (const step of steps) {
+    const letters = readDeadLetters(contextOf(pipeline, workspace, step, 'once'), all ? 'all' : 'pending');
+    for await (const { offset, origin, code, error, key, value } of letters) {
+      const facts = { step: step.name, offset, origin, code, error, ...shown('key', key), ...shown('value', value) };
+      if (!(await writeLines([JSON.stringify(facts)]))) return;
+      count++;
     }
-  } finally {
-    await workspace?.close();
-    if (data) await rm(data, { recursive: true, force: true });
   }
   printLine(count === 1 ? '1 dead letter.' : `${count} dead letters.`);
+}
+
+export async function list(file: string, flags: DeadLetterFlags): Promise<void> {
+  const [pipeline, steps] = await loadSteps(file, flags);
+  const place = await placeByFlags(pipeline, flags);
+  const printFrom = (dataDirectory: string): Promise<void> =>
+    withWorkspace(pipeline, { ...place, dataDirectory }, (workspace) =>
+      print(pipeline, steps, workspace, flags.all ?? false),
+    );
+  if (place.connection.bootstrap === undefined) return printFrom(place.dataDirectory);
+  // A reader of a cluster needs no state, so it must not wait for the folder that a running pipeline has locked.
+  const scratch = await mkdtemp(join(tmpdir(), 'millrace-'));
+  await printFrom(scratch).finally(() => rm(scratch, { recursive: true, force: true }));
 }
 
 async function hasPending(context: StepContext): Promise<boolean> {
@@ -66,8 +74,7 @@ async function hasPending(context: StepContext): Promise<boolean> {
 export async function replay(file: string, flags: DeadLetterFlags): Promise<void> {
   const signal = stopSignal();
   const [pipeline, steps] = await loadSteps(file, flags);
-  const workspace = await openWorkspace(await placeOf(pipeline, flags), terminalLogger);
-  try {
+  await withWorkspace(pipeline, await placeByFlags(pipeline, flags), async (workspace) => {
     const replaying: string[] = [];
     for (const step of steps) {
       if (!(await hasPending(contextOf(pipeline, workspace, step, 'once')))) continue;
@@ -78,7 +85,5 @@ export async function replay(file: string, flags: DeadLetterFlags): Promise<void
     const running = new PipelineRun(pipeline, workspace, 'once', { replaying });
     await running.run(signal, () => printLine(`Replaying the dead letters of ${replaying.join(', ')}.`));
     printSummary(running.report(), pipeline.name);
-  } finally {
-    await workspace.close();
-  }
+  });
 }

@@ -7,7 +7,10 @@ export interface LogFlags {
 }
 
 /** The flags win over the file of client properties, and that over the pipeline's keys. */
-export async function placeOf(declared: Place, { data, bootstrapServer, commandConfig }: LogFlags): Promise<Place> {
+export async function placeByFlags(
+  declared: Place,
+  { data, bootstrapServer, commandConfig }: LogFlags,
+): Promise<Place> {
   const given =
     commandConfig && (await (await import('./kafka/client-properties.ts')).readCommandConfig(commandConfig));
   return {

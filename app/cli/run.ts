@@ -9,7 +9,7 @@ import { type BrokerFlags, brokerProperties } from './broker-properties.ts';
 import type { ConnectFlags } from './connect-flags.ts';
 import { reportFailure } from './failure.ts';
 import { listen, refuseOpenPorts } from './listeners.ts';
-import { placeOf } from './log-flags.ts';
+import { placeByFlags } from './log-flags.ts';
 import type { Services } from './services.ts';
 import { stopSignal } from './signals.ts';
 import { printSummary, progressLine } from './summary.ts';
@@ -138,7 +138,7 @@ export async function run(file: string, flags: RunFlags): Promise<void> {
   try {
     const pipeline = await (watcher?.load() ?? loadPipeline(file, options));
     await setUpLogs(flags, !flags.once);
-    const place = await placeOf(pipeline, flags);
+    const place = await placeByFlags(pipeline, flags);
     const properties = await brokerProperties(flags.serverConfig, flags, place.connection);
     if (!flags.once) await refuseOpenPorts(flags, properties);
     if (properties?.['etcd.endpoints'] !== undefined) {

@@ -7,7 +7,7 @@ import { type BrokerFlags, brokerProperties } from './broker-properties.ts';
 import type { ConnectFlags } from './connect-flags.ts';
 import { DEFAULT_HTTP_PORT } from './http.ts';
 import { listen, refuseOpenPorts } from './listeners.ts';
-import { placeOf } from './log-flags.ts';
+import { placeByFlags } from './log-flags.ts';
 import { Services } from './services.ts';
 import { stopSignal } from './signals.ts';
 import { sqlServerAlone } from './sql/servers.ts';
@@ -29,7 +29,7 @@ export async function serve(file: string | undefined, flags: ServeFlags): Promis
   const signal = stopSignal();
   const { topicPrefix = '' } = flags;
   await setUpLogs(flags, true);
-  const place = await placeOf({ name: 'server', dataDirectory: DEFAULT_FOLDER, connection: {} }, flags);
+  const place = await placeByFlags({ name: 'server', dataDirectory: DEFAULT_FOLDER, connection: {} }, flags);
   const properties = await brokerProperties(file, flags, place.connection);
   const dataDirectory = flags.data ?? folderOf(properties);
   await refuseOpenPorts(flags, properties);

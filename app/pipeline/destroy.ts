@@ -31,17 +31,22 @@ export async function retireDeadLetters(context: StepContext): Promise<void> {
   }
 }
 
+/** Removes the step's consumer group, whoever is still in it, and its local state. */
+export async function forgetGroupAndState({ log, pipeline, name, stateDirectory }: StepContext): Promise<void> {
+  const group = groupIdOf(pipeline, name);
+  const [described] = await log.admin.describeGroups([group]);
+  if (described?.members.length) await log.admin.removeGroupMembers(group);
+  await log.admin.deleteGroups([group], { ifExists: true });
+  await removeState(stateDirectory);
+}
+
 /** It may be called again after a crash. */
 export async function destroyStep(step: PlannedStep, context: StepContext, withTopics: boolean): Promise<void> {
   const { log, pipeline, name } = context;
   const { admin } = log;
-  const group = groupIdOf(pipeline, name);
   await retireDeadLetters(context);
   await step.destroy?.(context);
-  const [described] = await admin.describeGroups([group]);
-  if (described?.members.length) await admin.removeGroupMembers(group);
-  await admin.deleteGroups([group], { ifExists: true });
-  await removeState(context.stateDirectory);
+  await forgetGroupAndState(context);
   const internal = (await admin.listTopics()).filter((topic) => isInternalTopicOf(pipeline, name, topic));
   const data = [...step.writes, deadLetterTopic(pipeline, name), progressTopic(pipeline, replayMarkOf(name))];
   const own = [...internal, progressTopic(pipeline, name), resetMarkerTopic(pipeline, name)];

@@ -2,10 +2,9 @@ import { isAbsolute, join } from 'node:path';
 import { type FileLocation, UsageError } from '../../core/common/errors.ts';
 import { silentLogger } from '../../core/common/logger.ts';
 import { systemClock } from '../../core/platform/clock.ts';
-import { SchemaCache } from '../../core/schema/registry/cache.ts';
-import { type RemoteOptions, RemoteRegistry } from '../../core/schema/registry/remote.ts';
+import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
+import { placeOf } from '../../sql/client/text.ts';
 import type { SqlFunction } from '../../sql/functions/declaration.ts';
-import { planScript } from '../../sql/plan-script.ts';
 import type { Draft } from './draft.ts';
 import { readTextFile } from './text-file.ts';
 import type { YamlFile } from './yaml-file.ts';
@@ -16,13 +15,7 @@ export interface Script {
 }
 
 export function scriptOf(file: string, text: string): Script {
-  return {
-    text,
-    locate(offset: number): FileLocation {
-      const lines = text.slice(0, offset).split(/\r\n?|\n/);
-      return { file, line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 };
-    },
-  };
+  return { text, locate: (offset: number): FileLocation => ({ file, ...placeOf(text, offset) }) };
 }
 
 /** Each item of `sql` is statements, or the name of a file of them. Undefined if a file cannot be read. */
@@ -60,12 +53,20 @@ export async function readSchemas(
   offline: boolean,
 ): Promise<void> {
   const { fetchScriptSchemas } = await import('../../sql/registered-schemas.ts');
+  const { SchemaCache } = await import('../../core/schema/registry/cache.ts');
+  const { RemoteRegistry } = await import('../../core/schema/registry/remote.ts');
   const remote = offline ? undefined : new RemoteRegistry(registry, { clock: systemClock, logger: silentLogger });
   const texts = scripts.map(({ text }) => text);
   draft.recipe.schemas = await fetchScriptSchemas(texts, remote && new SchemaCache(remote, systemClock));
 }
 
-export function loadScripts(draft: Draft, scripts: readonly Script[], functions?: readonly SqlFunction[]): void {
+export async function loadScripts(
+  draft: Draft,
+  scripts: readonly Script[],
+  functions?: readonly SqlFunction[],
+): Promise<void> {
+  if (scripts.length === 0) return;
+  const { planScript } = await import('../../sql/plan-script.ts');
   draft.recipe.relations = draft.relations;
   draft.recipe.scripts = scripts.map(({ text }) => text);
   const plan = planScript(

@@ -136,7 +136,7 @@ async function readYaml(file: string, yaml: YamlFile, { offline, onFile }: LoadO
   const prefixing = draft.topicPrefix ? [prefixScript(draft.topicPrefix, yaml.locate(['topicPrefix']))] : [];
   const allScripts = [...prefixing, ...(scripts ?? [])];
   if (keys.schemaRegistry) await readSchemas(draft, allScripts, keys.schemaRegistry, offline);
-  loadScripts(draft, allScripts, draft.functions);
+  await loadScripts(draft, allScripts, draft.functions);
   for (const [index, job] of [keys.jobs ?? []].flat().entries()) {
     await loadJob(draft, job, yaml.locate(Array.isArray(keys.jobs) ? ['jobs', index] : ['jobs']));
   }
@@ -168,6 +168,6 @@ export async function loadPipeline(file: string, options: LoadOptions): Promise<
   const text = await readTextFile(file);
   if (!/\.k?sql$/i.test(file)) return loadYaml(file, text, options);
   const draft = new Draft(resolve(dirname(file)), 'stop', []);
-  loadScripts(draft, [scriptOf(file, text)]);
+  await loadScripts(draft, [scriptOf(file, text)]);
   return finish(file, draft, {});
 }

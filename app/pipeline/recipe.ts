@@ -25,7 +25,7 @@ export async function stepsOfRecipe(recipe: Recipe): Promise<PlannedStep[]> {
   draft.recipe.schemas = recipe.schemas;
   const functions = await Promise.all(recipe.functionFiles.map((file) => loadFunctions(draft, file, { file })));
   const scripts = recipe.scripts.map((text) => scriptOf('sql', text));
-  loadScripts(
+  await loadScripts(
     draft,
     scripts,
     functions.flatMap((own) => own ?? []),

@@ -2,11 +2,10 @@ import { refuseRunningWorkers } from '../../connect/runtime/workers/worker.ts';
 import type { LogClient } from '../../core/client/log-client.ts';
 import { MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
-import { groupIdOf, isInternalTopicOf, progressTopic, resetMarkerTopic } from '../../core/steps/names.ts';
-import { retireDeadLetters } from './destroy.ts';
+import { isInternalTopicOf, progressTopic, resetMarkerTopic } from '../../core/steps/names.ts';
+import { forgetGroupAndState, retireDeadLetters } from './destroy.ts';
 import { feeds } from './order.ts';
 import type { Pipeline, PlannedStep } from './pipeline.ts';
-import { removeState } from './state-directories.ts';
 import { contextOf, type Workspace } from './workspace.ts';
 
 export function findStep(pipeline: Pipeline, name: string): PlannedStep {
@@ -63,7 +62,6 @@ export async function resetStep(
   const topics = await admin.listTopics();
   for (const step of steps.toReversed()) {
     const context = contextOf(pipeline, workspace, step, 'once');
-    const group = groupIdOf(pipeline.name, step.name);
     await retireDeadLetters(context);
     await step.reset?.(context).catch((cause: unknown) => {
       if (cause instanceof MillraceError) throw cause;
@@ -74,10 +72,7 @@ export async function resetStep(
         cause,
       });
     });
-    const [described] = await admin.describeGroups([group]);
-    if (described?.members.length) await admin.removeGroupMembers(group);
-    await admin.deleteGroups([group], { ifExists: true });
-    await removeState(context.stateDirectory);
+    await forgetGroupAndState(context);
     const internal = topics.filter((topic) => isInternalTopicOf(pipeline.name, step.name, topic));
     await admin.deleteTopics([...step.writes, ...internal, progressTopic(pipeline.name, step.name)], {
       ifExists: true,

@@ -34,7 +34,10 @@ export async function openWorkspace(place: Place, logger: Logger, properties?: C
     return { log, broker, connection, directory, instanceId, close: log.close };
   }
   const log = await openLogClient({ ...connection, logger });
-  const { instanceId, release } = await claimInstance(directory);
+  const { instanceId, release } = await claimInstance(directory).catch(async (error: unknown) => {
+    await log.close();
+    throw error;
+  });
   return { log, connection, directory, instanceId, close: (): Promise<void> => log.close().finally(release) };
 }
 

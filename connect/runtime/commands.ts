@@ -2,7 +2,6 @@
 import { UsageError } from '../../core/common/errors.ts';
 import type { StepContext } from '../../core/steps/step.ts';
 import { alterOffsets, type ConnectorOffset } from './offsets.ts';
-import { snapshotSource } from './source-step.ts';
 import type { Supervisor, SupervisorOptions } from './supervisor.ts';
 
 /** Each can be carried out twice, as it is when an owner dies before it has answered. */
@@ -28,7 +27,9 @@ export async function perform(supervisor: Supervisor, connector: Commandable, co
         throw new UsageError('NOT_STOPPED', { message });
       });
     case 'snapshot':
-      return supervisor.whileClosed(async (context) => snapshotSource(await connector.create(context), command.tables));
+      return supervisor.whileClosed(async (context) =>
+        (await import('./source-step.ts')).snapshotSource(await connector.create(context), command.tables),
+      );
     case 'destroy':
       return supervisor.whileClosed(async (context) => {
         await context.tenure?.confirm();

@@ -35,7 +35,7 @@ export class UsageError extends MillraceError {}
 /** One record cannot be read, computed or written. Only this kind of error is subject to `onError`. */
 export class BadRecordError extends MillraceError {}
 
-export function formatLocation(at: FileLocation): string {
+function formatLocation(at: FileLocation): string {
   return [at.file, at.line, at.column].filter((part) => part !== undefined).join(':');
 }
 

@@ -61,10 +61,15 @@ export function maskError<Failure>(error: Failure, mask: Mask): Failure {
   return error;
 }
 
+function maskFields(fields: LogFields, mask: Mask): LogFields {
+  const masked = (value: unknown): unknown => (typeof value === 'string' ? mask(value) : maskError(value, mask));
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, masked(value)]));
+}
+
 export function maskedLogger(logger: Logger, mask: Mask): Logger {
   const at =
     (level: keyof Logger) =>
     (message: string, fields?: LogFields): void =>
-      logger[level](mask(message), fields);
+      logger[level](mask(message), fields && maskFields(fields, mask));
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }

@@ -62,11 +62,6 @@ export function formatType(type: ColumnType): string {
   }
 }
 
-/** Field names match in any case, and where a column came from does not count. */
-export function sameType(left: ColumnType, right: ColumnType): boolean {
-  return formatType(left).toLowerCase() === formatType(right).toLowerCase();
-}
-
 /** The position of the column with exactly this name, else of the first with it in any case, else -1. */
 export function indexOfColumn(columns: readonly Column[], name: string): number {
   const exact = columns.findIndex((column) => column.name === name);

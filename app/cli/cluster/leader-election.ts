@@ -5,9 +5,9 @@ import { describeError } from '../../../core/common/errors.ts';
 import type { ClientFlags } from '../kafka/client-properties.ts';
 import { withAdmin } from '../kafka/connect.ts';
 import { partitionEntry, readPartitionsFile } from '../kafka/json-file.ts';
-import { writeLines } from '../kafka/output.ts';
 import { byTopicAndPartition, requirePartitions } from '../kafka/topic-names.ts';
 import { exactlyOne, wrongCall } from '../kafka/usage.ts';
+import { writeLines } from '../output.ts';
 import { printLine } from '../terminal.ts';
 
 export interface LeaderElectionFlags extends ClientFlags {

@@ -1,7 +1,8 @@
 import type { PartitionDescription } from '../../../core/client/admin-api.ts';
 import type { ClientFlags } from '../kafka/client-properties.ts';
 import { withAdmin } from '../kafka/connect.ts';
-import { type Cell, tableLines, writeLines } from '../kafka/output.ts';
+import { type Cell, tableLines } from '../kafka/table.ts';
+import { writeLines } from '../output.ts';
 
 const COLUMNS = { ID: 4, HOST: 10, PORT: 5, RACK: 6, ROLE: 10, LEADERS: 7, REPLICAS: 8, 'IN-SYNC': 7 };
 

@@ -16,8 +16,8 @@ import {
   Permission,
   ResourceKind,
 } from '../../../core/protocol/messages/acls.ts';
+import { writeLines } from '../output.ts';
 import { type AclsFlags, aclsOn, checkCombination, PATTERN_TYPES, principalsIn, resourcesOf } from './acl-flags.ts';
-import { writeLines } from './output.ts';
 import { withRouter } from './requests.ts';
 import { exactlyOne, refuseStrayFlags, wrongCall } from './usage.ts';
 

@@ -1,10 +1,10 @@
 import type { Admin, ConfigEntry, ConfigResource, ConfigSource } from '../../../core/client/admin-api.ts';
 import { MillraceError } from '../../../core/common/errors.ts';
+import { writeLines } from '../output.ts';
 import { parsePairs, readProperties } from '../properties.ts';
 import type { ClientFlags } from './client-properties.ts';
 import { withAdmin } from './connect.ts';
 import { tryEach } from './each.ts';
-import { writeLines } from './output.ts';
 import { atMostOne, exactlyOne, itemsIn, naturalNumber, refuseStrayFlags, wrongCall } from './usage.ts';
 
 export interface ConfigsFlags extends ClientFlags {

@@ -1,12 +1,13 @@
 import type { Admin, GroupListing } from '../../../core/client/admin-api.ts';
 import { suggestName } from '../../../core/common/nearest.ts';
 import { CONSUMER_PROTOCOL_TYPE } from '../../../core/protocol/messages/consumer-protocol.ts';
+import { writeLines } from '../output.ts';
 import { withAdmin } from './connect.ts';
 import { tryEach } from './each.ts';
 import { describeGroup } from './group-description.ts';
 import { GROUP_ACTIONS, type GroupFlags } from './group-flags.ts';
 import { planReset, RESET_TARGETS, resetOffsets } from './group-reset.ts';
-import { tableLines, writeLines } from './output.ts';
+import { tableLines } from './table.ts';
 import { namedPartitions } from './topic-names.ts';
 import { atMostOne, exactlyOne, itemsIn, refuseStrayFlags, wrongCall } from './usage.ts';
 

@@ -3,11 +3,11 @@ import type { LogClient } from '../../../core/client/log-client.ts';
 import { timestampFromMillis } from '../../../core/schema/temporal.ts';
 import { timePattern } from '../../../core/schema/time-pattern.ts';
 import type { TimeZone } from '../../../core/schema/time-zone.ts';
+import { writeLines } from '../output.ts';
 import { stopSignal } from '../signals.ts';
 import { terminalLogger } from '../terminal.ts';
 import { clientProperties } from './client-properties.ts';
 import { unlessStopped, withClient } from './connect.ts';
-import { writeLines } from './output.ts';
 import { Committer, POLL_MS, type ReadingFlags, type ReadingPlan, readingPlan, startingOptions } from './reading.ts';
 
 export interface ConsumerPerformanceFlags extends ReadingFlags {

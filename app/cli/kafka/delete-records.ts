@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { partitionName } from '../../../core/client/partitions.ts';
+import { writeLines } from '../output.ts';
 import type { ClientFlags } from './client-properties.ts';
 import { withAdmin } from './connect.ts';
 import { tryEach } from './each.ts';
 import { partitionEntry, readPartitionsFile } from './json-file.ts';
-import { writeLines } from './output.ts';
 import { requirePartitions } from './topic-names.ts';
 
 export interface DeleteRecordsFlags extends ClientFlags {

@@ -6,9 +6,9 @@ import { systemDisk } from '../../../core/platform/disk.ts';
 import { readDocument } from '../../../core/storage/document.ts';
 import { FilePool, StoredFile } from '../../../core/storage/files.ts';
 import { ENTRY_HEADER_BYTES, IndexFile } from '../../../core/storage/index-file.ts';
+import { write } from '../output.ts';
 import { printLine } from '../terminal.ts';
 import { fieldsLine, type OpenFile, type SegmentFlags, segmentLines } from './dump-segment.ts';
-import { write } from './output.ts';
 import { atMostOne, itemsIn, wrongCall } from './usage.ts';
 
 export interface DumpLogFlags extends SegmentFlags {

@@ -1,8 +1,8 @@
 import type { OffsetQuery } from '../../../core/client/admin-api.ts';
 import { MillraceError } from '../../../core/common/errors.ts';
+import { writeLines } from '../output.ts';
 import type { ClientFlags } from './client-properties.ts';
 import { withAdmin } from './connect.ts';
-import { writeLines } from './output.ts';
 import { partitionsOf, topicPattern } from './topic-names.ts';
 import { atMostOne, itemsIn, naturalNumber, wrongCall } from './usage.ts';
 

@@ -2,9 +2,10 @@ import type { Admin, GroupDescription, MemberDescription } from '../../../core/c
 import type { TopicPartition } from '../../../core/client/batch-api.ts';
 import { byTopic, partitionName, without } from '../../../core/client/partitions.ts';
 import { MillraceError, present } from '../../../core/common/errors.ts';
+import { writeLines } from '../output.ts';
 import { printLine } from '../terminal.ts';
 import type { GroupFlags } from './group-flags.ts';
-import { type Cell, type Columns, tableLines, writeLines } from './output.ts';
+import { type Cell, type Columns, tableLines } from './table.ts';
 import { byTopicAndPartition, partitionsOf } from './topic-names.ts';
 
 const MEMBER_COLUMNS = { 'CONSUMER-ID': 15, HOST: 15, 'CLIENT-ID': 15 } as const;

@@ -3,11 +3,12 @@ import type { PartitionOffset, TopicPartition } from '../../../core/client/batch
 import { partitionName } from '../../../core/client/partitions.ts';
 import { MillraceError, present } from '../../../core/common/errors.ts';
 import { parseTimestamp, timestampToMillis } from '../../../core/schema/temporal.ts';
+import { write, writeLines } from '../output.ts';
 import { terminalLogger } from '../terminal.ts';
 import { tryEach } from './each.ts';
 import type { GroupFlags } from './group-flags.ts';
-import { tableLines, write, writeLines } from './output.ts';
 import { type GroupOffset, readResetFile, resetFileText } from './reset-file.ts';
+import { tableLines } from './table.ts';
 import { byTopicAndPartition, namedPartitions, requirePartitions } from './topic-names.ts';
 import { atMostOne, exactlyOne, wrongCall } from './usage.ts';
 

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as pause, setImmediate as yieldTurn } from 'node:timers/promises';
 import type { Producer, ProducerRecord, Sender } from '../../../core/client/api.ts';
+import { writeLines } from '../output.ts';
 import { stopSignal } from '../signals.ts';
 import { type ClientFlags, clientProperties, producerOptions } from './client-properties.ts';
 import { withClient } from './connect.ts';
 import { Latencies } from './latencies.ts';
-import { writeLines } from './output.ts';
 import { openPayloads, type PayloadFlags, type Payloads } from './payloads.ts';
 import { wrongCall } from './usage.ts';
 

@@ -1,11 +1,11 @@
 import type { Admin, ConfigEntry, PartitionDescription, TopicDescription } from '../../../core/client/admin-api.ts';
 import { MillraceError } from '../../../core/common/errors.ts';
 import { isInternalTopic } from '../../../core/protocol/messages/internal-topics.ts';
+import { writeLines } from '../output.ts';
 import { parsePairs } from '../properties.ts';
 import type { ClientFlags } from './client-properties.ts';
 import { withAdmin } from './connect.ts';
 import { tryEach } from './each.ts';
-import { writeLines } from './output.ts';
 import { noSuchTopic, topicPattern } from './topic-names.ts';
 import { atMostOne, exactlyOne, itemsIn, naturalNumber, refuseStrayFlags, wrongCall } from './usage.ts';
 

@@ -15,9 +15,9 @@ import {
   scramMechanismOf,
 } from '../../../core/protocol/security/scram.ts';
 import type { RequestOf } from '../../../core/protocol/wire/api.ts';
+import { writeLines } from '../output.ts';
 import { readProperties } from '../properties.ts';
 import type { ConfigsFlags } from './configs.ts';
-import { writeLines } from './output.ts';
 import { withRouter } from './requests.ts';
 import { atMostOne, exactlyOne, itemsIn, wrongCall } from './usage.ts';
 

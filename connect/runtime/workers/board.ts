@@ -15,7 +15,7 @@ const RETRY_MS = 1000;
 const READ_BACK_MS = 30_000;
 
 /** No step can have this name, because it has a dot. */
-export function boardTopic(pipeline: string): string {
+function boardTopic(pipeline: string): string {
   return progressTopic(pipeline, 'http.connectors');
 }
 

@@ -13,7 +13,6 @@ import { type Command, type Commandable, perform } from '../commands.ts';
 import { TALLY_KEY } from '../cuts.ts';
 import { isOutage } from '../outages.ts';
 import { notOwner, type OwnedContext, type Tenure } from '../ownership.ts';
-import { makeSourceTopics } from '../source-step.ts';
 import { type StepStatus, Supervisor, type SupervisorOptions, type Target } from '../supervisor.ts';
 import { statusKey, targetKey } from './board.ts';
 import { Home } from './home.ts';
@@ -215,7 +214,7 @@ export class SharedSupervisor extends Supervisor {
       }
       // The owner may run an older version of the pipeline, with fewer tables.
       if (this.status.state === 'running' || this.#stopper.signal.aborted) return;
-      await makeSourceTopics(await this.#options.create(this.context));
+      await (await import('../source-step.ts')).makeSourceTopics(await this.#options.create(this.context));
     });
   }
 

@@ -1,5 +1,5 @@
 // Avro and JSON Schema are both written in JSON, whose numbers may have more digits than a JS number holds.
-import { isSafeNumber, parse } from 'lossless-json';
+import { createRequire } from 'node:module';
 import { messageOf } from '../../common/errors.ts';
 import { Decimal } from '../decimal.ts';
 import { invalidSchema, MAX_SCHEMA_DEPTH } from './language.ts';
@@ -13,7 +13,7 @@ export function isJsonObject(value: unknown): value is JsonObject {
 }
 
 /** One pass with no recursion, so that it can guard parsers that have some. */
-export function nestsDeeperThan(json: string, limit: number): boolean {
+function nestsDeeperThan(json: string, limit: number): boolean {
   let depth = 0;
   let quoted = false;
   for (let index = 0; index < json.length; index++) {
@@ -31,9 +31,17 @@ export function exponentOf(text: string): number {
   return Number(/[eE][+-]?(\d+)$/.exec(text)?.[1] ?? 0);
 }
 
+let library: typeof import('lossless-json') | undefined;
+
+/** Few texts need it, so it loads for the first that does. */
+function lossless(): typeof import('lossless-json') {
+  library ??= createRequire(import.meta.url)('lossless-json') as typeof import('lossless-json');
+  return library;
+}
+
 function exactNumber(text: string): number | bigint | Decimal {
   if (/^-?\d{1,100}$/.test(text)) return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
-  return isSafeNumber(text) ? Number(text) : Decimal.parse(text);
+  return lossless().isSafeNumber(text) ? Number(text) : Decimal.parse(text);
 }
 
 /** A number that a JS number cannot hold becomes a bigint or a Decimal. */
@@ -51,7 +59,7 @@ export function parseExactJson(text: string, depthLimit: number): unknown {
     if (exponentsLeft < 0) throw new Error(`Its exponents stand for more than ${MAX_EXPONENTS} digits.`);
     return number;
   };
-  return parse(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
+  return lossless().parse(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
 }
 
 /** As JSON.stringify, with every digit of bigints and Decimals, Maps as objects and bytes in base64. */

@@ -8,7 +8,7 @@ import { delay } from '../../platform/clock.ts';
 import { refusal } from './api.ts';
 import { type Entry, isNewer, RegistryState } from './state.ts';
 
-export const SCHEMAS_TOPIC = '_schemas';
+const SCHEMAS_TOPIC = '_schemas';
 
 const PARTITION = { topic: SCHEMAS_TOPIC, partition: 0 };
 /** Every instance on a cluster takes the same one, so that it works as a lock: only its latest holder can commit. */

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { describeError, UsageError } from '../../../core/common/errors.ts';
-import { formatType, parseType, sameType } from '../../../core/schema/type-names.ts';
+import { formatType, parseType } from '../../../core/schema/type-names.ts';
 import { anyType, SEEDED } from './arbitraries.ts';
 
 test('any type is read back from its name', () => {
@@ -37,9 +37,4 @@ test.each([
   expect(() => parseType(text)).toThrow(
     expect.toSatisfy((error) => error instanceof UsageError && expected.test(describeError(error))),
   );
-});
-
-test('types are the same whatever the case of their fields, but not at another scale', () => {
-  expect(sameType(parseType('STRUCT<a INT>'), parseType('STRUCT<A INTEGER>'))).toBe(true);
-  expect(sameType(parseType('DECIMAL(4,1)'), parseType('DECIMAL(4,2)'))).toBe(false);
 });

@@ -48,7 +48,7 @@ function readPath(reader: ByteReader, file: ProtoFile): number[] {
   return [0];
 }
 
-export class ProtobufSchema implements BinarySchema {
+class ProtobufSchema implements BinarySchema {
   readonly schemaType = 'PROTOBUF';
   readonly text: string;
   readonly file: ProtoFile;

@@ -1,0 +1,20 @@
+import { maskError } from '../../core/common/secrets.ts';
+import type { Pipeline } from '../pipeline/pipeline.ts';
+import { openWorkspace, type Place, type Workspace } from '../pipeline/workspace.ts';
+import { terminalLogger } from './terminal.ts';
+
+/** For the commands that work on a pipeline and end. What they throw shows none of its secrets. */
+export async function withWorkspace(
+  { mask }: Pipeline,
+  place: Place,
+  work: (workspace: Workspace) => Promise<void>,
+): Promise<void> {
+  const workspace = await openWorkspace(place, terminalLogger);
+  try {
+    await work(workspace);
+  } catch (error) {
+    throw maskError(error, mask);
+  } finally {
+    await workspace.close();
+  }
+}

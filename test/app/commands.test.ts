@@ -1,0 +1,62 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { startPipeline } from '../../app/connect/index.ts';
+import { silentLogger } from '../../core/common/logger.ts';
+import { maskedLogger, maskOf } from '../../core/common/secrets.ts';
+import { millrace, startMillrace } from '../support/command.ts';
+import { temporaryFolder } from '../support/temporary.ts';
+
+const COPY = `
+onError: deadLetter
+sources: { numbers: { type: file, path: in.csv, columns: { n: INT } } }
+sinks: { out: { type: file, path: out.jsonl, from: numbers } }`;
+
+test('a plain copy loads nothing that it has no use for, and its dead letters may go to a reader that leaves', async () => {
+  const cwd = temporaryFolder({ 'p.yaml': COPY, 'in.csv': 'n\n1\nbad\n' });
+  const coverage = join(cwd, 'coverage');
+  const { status } = await millrace(['run', 'p.yaml', '--once'], { cwd, env: { NODE_V8_COVERAGE: coverage } });
+  expect(status).toBe(0);
+  const { result } = JSON.parse(readFileSync(join(coverage, readdirSync(coverage)[0]!), 'utf8'));
+  const loaded: string[] = result.map(({ url }: { url: string }) => url);
+  expect(loaded).toContainEqual(expect.stringContaining('dist/app/cli/run.js'));
+  const needless =
+    /dist\/(sql\/(analyzer|functions)|app\/http|app\/pipeline\/threads)\/|node_modules\/(fastify|pg|pino|rxjs|tsx|ajv|etcd3|protobufjs|lossless-json)\//;
+  expect(loaded.filter((url) => needless.test(url))).toEqual([]);
+
+  const listing = startMillrace(['dead-letters', 'list', 'p.yaml'], { cwd });
+  listing.child.stdout.destroy();
+  expect(await listing.ended).toMatchObject({ status: 0, stderr: '' });
+});
+
+test("a reset that fails does not show the pipeline's secrets", async () => {
+  const cwd = temporaryFolder({
+    'in.csv': 'n\n1\n',
+    'p.yaml': `
+sources: { numbers: { type: file, path: in.csv } }
+sinks: { out: { type: ./sink.js, from: numbers, password: hunter22 } }`,
+    'package.json': '{ "type": "module" }',
+    'sink.js': `
+import { defineSink, z } from 'millrace/connect';
+export default defineSink({
+  config: z.strictObject({ password: z.string() }),
+  open: async () => ({ write() {}, async prepare() {}, async close() {} }),
+  async reset({ config }) { throw new Error('No login with ' + config.password); },
+});`,
+  });
+  const { status, stderr } = await millrace(['reset', 'p.yaml', 'out'], { cwd });
+  expect(stderr).toContain('No login with [hidden]');
+  expect(stderr).not.toContain('hunter22');
+  expect(status).toBe(1);
+});
+
+test("a connector's log hides secrets in its fields too", () => {
+  const logged: unknown[] = [];
+  const logger = maskedLogger({ ...silentLogger, warn: (_, fields) => logged.push(fields) }, maskOf(['hunter22']));
+  logger.warn('Refused.', { login: 'ann:hunter22', error: new Error('Not hunter22'), attempt: 2 });
+  expect(logged).toMatchObject([{ login: 'ann:[hidden]', error: { message: 'Not [hidden]' }, attempt: 2 }]);
+});
+
+test('startPipeline refuses a misspelt option', async () => {
+  await expect(startPipeline('p.yaml', { bootstrapServer: 'kafka:9092' } as never)).rejects.toThrow(/no option/);
+});
