@@ -1,8 +1,8 @@
+import { DAY_MS } from '../core/common/duration.ts';
 import { UsageError } from '../core/common/errors.ts';
 import type { AnyWindows, StreamJoinOptions } from './graph-options.ts';
 import type { Windows } from './nodes.ts';
 
-const DAY_MS = 24 * 3600 * 1000;
 /** Each record updates this many windows within one transaction. */
 const MAX_OVERLAP = 100_000;
 

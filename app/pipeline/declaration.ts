@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { loginKeys } from '../../connect/cluster-keys.ts';
 import { parseDuration } from '../../core/common/duration.ts';
+import { TOPIC_NAME } from '../../core/common/topic-name.ts';
 import { MAX_PARTITIONS, MAX_STANDBY_REPLICAS, MAX_TASKS, MAX_THREADS, TOPIC_PREFIX } from './limits.ts';
 import { formatKeys, schemaRegistryKey } from './load-formats.ts';
 
@@ -13,7 +14,7 @@ export const plainName: z.ZodString = z
 
 export const topicName: z.ZodString = z
   .string()
-  .regex(/^[\w.-]{1,249}$/, 'a topic name takes up to 249 letters, digits, ".", "_" and "-"');
+  .regex(TOPIC_NAME, 'a topic name takes up to 249 letters, digits, ".", "_" and "-"');
 const sessionTimeout = z
   .string()
   .regex(/^\d+ ?(ms|s|m)$/, 'write a number and one of ms, s or m, such as 10s')

@@ -1,5 +1,6 @@
 import type { PartitionWriter, TopicWriter } from '../../core/client/batch-api.ts';
 import { type ByteSpan, ByteWriter } from '../../core/common/bytes.ts';
+import { DAY_MS } from '../../core/common/duration.ts';
 import { BadRecordError } from '../../core/common/errors.ts';
 import type { Header } from '../../core/protocol/header.ts';
 import type { SchemaCache } from '../../core/schema/registry/cache.ts';
@@ -12,8 +13,6 @@ import { canonicalRowMatcher, canonicalTimestampMs, type RowMatcher } from './ca
 import type { Stamper } from './cuts.ts';
 import { relationOf } from './row-types.ts';
 import { transcodedOutput } from './source-formats.ts';
-
-const DAY_MS = 86_400_000;
 
 /** What the outputs of one source share. */
 export interface SourceTally {

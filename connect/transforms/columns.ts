@@ -1,11 +1,12 @@
 // What the transforms that work on columns share.
+
 import { z } from 'zod';
-import { UsageError } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
 import { inWrittenOrder } from '../../core/common/ordered-object.ts';
 import { inColumn } from '../../core/schema/bad-value.ts';
 import { indexOfColumn, parseType } from '../../core/schema/type-names.ts';
 import type { Column, ColumnType, Row, Value } from '../../core/schema/types.ts';
+import { atKey } from '../at-key.ts';
 import { ConfigError, type SourceTable } from '../connector.ts';
 import type { Change, TransformPlan } from '../transform.ts';
 
@@ -14,14 +15,6 @@ type KeyPath = readonly (string | number)[];
 export const nameKey: z.ZodString = z.string().min(1);
 
 export const textByNameKey: z.ZodType<Map<string, string>> = z.preprocess(inWrittenOrder, z.map(nameKey, z.string()));
-
-export function atKey<Result>(path: KeyPath, work: () => Result): Result {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof UsageError ? new ConfigError(path, error.message, error.hint) : error;
-  }
-}
 
 export function typeAt(path: KeyPath, text: string): ColumnType {
   return atKey(path, () => parseType(text));

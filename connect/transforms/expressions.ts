@@ -1,9 +1,11 @@
 // The transforms that take SQL expressions. Connect cannot import SQL, so the compiler is passed in.
+
 import { z } from 'zod';
 import type { Column, ColumnType, Row, Value } from '../../core/schema/types.ts';
+import { atKey } from '../at-key.ts';
 import { ConfigError, type SourceTable } from '../connector.ts';
 import { type Change, defineTransform, type Transform } from '../transform.ts';
-import { atKey, type Derived, nameKey, projection, textByNameKey, unchanged } from './columns.ts';
+import { type Derived, nameKey, projection, textByNameKey, unchanged } from './columns.ts';
 
 export interface CompiledExpression {
   readonly type: ColumnType;

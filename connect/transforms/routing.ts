@@ -1,7 +1,9 @@
 // The transforms that choose a record's topic. Every topic is declared, so that later steps know what to wait for.
+
 import { z } from 'zod';
 import { spanOf } from '../../core/common/bytes.ts';
 import { BadRecordError } from '../../core/common/errors.ts';
+import { TOPIC_NAME } from '../../core/common/topic-name.ts';
 import { inColumn, quoteValue } from '../../core/schema/bad-value.ts';
 import { jsonRowDecoder } from '../../core/schema/row-serde.ts';
 import { textFormatter } from '../../core/schema/text.ts';
@@ -12,7 +14,7 @@ import { nameKey, positionOf, textByNameKey, typeAt, unchanged, withColumns } fr
 
 function moved(table: SourceTable, template: string, path: readonly string[]): SourceTable {
   const topic = template.replaceAll('{topic}', table.topic).replaceAll('{table}', table.topic.replace(/^.*\./, ''));
-  if (/^[\w.-]{1,249}$/.test(topic)) return { ...table, topic, name: topic.replace(/\W/g, '_') };
+  if (TOPIC_NAME.test(topic)) return { ...table, topic, name: topic.replace(/\W/g, '_') };
   throw new ConfigError(
     path,
     `"${topic}" cannot be a topic.`,

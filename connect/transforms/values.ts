@@ -1,13 +1,14 @@
 // The transforms that replace the values of columns.
+
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
 import { checkTextOption, textFormatter, textParser } from '../../core/schema/text.ts';
 import type { Column } from '../../core/schema/types.ts';
+import { atKey } from '../at-key.ts';
 import { ConfigError } from '../connector.ts';
 import { namesKey } from '../connectors/keys.ts';
 import { defineTransform, type Transform } from '../transform.ts';
 import {
-  atKey,
   converted,
   type Derived,
   nameKey,

@@ -1,6 +1,8 @@
 import { UsageError } from './errors.ts';
 
-const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 } as const;
+export const DAY_MS = 86_400_000;
+
+const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS } as const;
 
 /** Milliseconds, or a number with its unit, such as `'5m'`. */
 export type Duration = number | `${number}${keyof typeof UNIT_MS}`;

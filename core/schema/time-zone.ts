@@ -1,10 +1,10 @@
 // Time zones, from the rules that Node carries. The zone of the machine is never used.
+import { DAY_MS } from '../common/duration.ts';
 import { UsageError } from '../common/errors.ts';
 import { suggestName } from '../common/nearest.ts';
 import { quoteValue } from './bad-value.ts';
 import { timestampToMillis } from './temporal.ts';
 
-const DAY_MS = 86_400_000;
 const MAX_DATE_MS = 8.64e15;
 const MAX_CACHED_DAYS = 50_000;
 const OFFSET = /^(?:Z|UTC?|GMT|(?:UTC?|GMT)?([+\u2212-])(\d\d?)(?::?([0-5]\d)(?::?([0-5]\d))?)?)$/i;

@@ -1,6 +1,5 @@
+import { DAY_MS } from '../common/duration.ts';
 import type { LogConfig } from './api.ts';
-
-const DAY_MS = 86_400_000;
 
 /** Kafka's defaults. */
 export const defaultLogConfig: LogConfig = {

@@ -1,5 +1,7 @@
 // The WITH clause: which topic holds a stream or table, and how its rows are laid out there.
+
 import { suggestName } from '../../core/common/nearest.ts';
+import { TOPIC_NAME } from '../../core/common/topic-name.ts';
 import { timePattern } from '../../core/schema/time-pattern.ts';
 import type { Column, ColumnType, FormatName, RowFormat, RowLayout, TopicSchema } from '../../core/schema/types.ts';
 import { located, SqlError } from '../errors.ts';
@@ -101,7 +103,7 @@ export class Properties {
     const { name } = this.#statement;
     const property = this.get('KAFKA_TOPIC');
     const topic = property?.value ?? prefix + name.text;
-    if (/^[\w.-]{1,249}$/.test(topic) && topic !== '.' && topic !== '..') return topic;
+    if (TOPIC_NAME.test(topic)) return topic;
     const hint = 'Set KAFKA_TOPIC to a name of up to 249 ASCII letters, digits, ".", "_" and "-".';
     throw new SqlError('SQL_INVALID', property?.valueOffset ?? name.offset, `"${topic}" cannot name a topic.`, hint);
   }

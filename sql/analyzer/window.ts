@@ -1,3 +1,4 @@
+import { DAY_MS } from '../../core/common/duration.ts';
 import type { TopicSchema } from '../../core/schema/types.ts';
 import { located, SqlError } from '../errors.ts';
 import { zoneNamed } from '../functions/time-texts.ts';
@@ -5,8 +6,6 @@ import { LIMITS } from '../limits.ts';
 import type { Query } from '../parser/syntax.ts';
 import type { Windows } from './plan.ts';
 import type { Scope } from './scope.ts';
-
-const DAY_MS = 86_400_000;
 
 export function analyzeWindow({ window, emit }: Query, scope: Scope, aggregates: boolean): Windows | undefined {
   const isFinal = emit?.kind === 'final';

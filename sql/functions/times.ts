@@ -1,3 +1,4 @@
+import { DAY_MS } from '../../core/common/duration.ts';
 import { badValue, outOfRange, quoteValue } from '../../core/schema/bad-value.ts';
 import {
   isTimestampInRange,
@@ -11,7 +12,6 @@ import { badArgument, type Overload, overload, type ScalarFunction, scalar } fro
 import { checking } from './regexps.ts';
 import { MICROS_PER_DAY, patternNamed, timestampReader, zoneNamed } from './time-texts.ts';
 
-const DAY_MS = 86_400_000;
 const VOLATILE = { isVolatile: true } as const;
 
 export function checkedTimestamp(micros: bigint, source: string): bigint {

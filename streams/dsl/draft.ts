@@ -1,4 +1,5 @@
 import { invalidOption, refuseUnknownOptions, wholeNumber } from '../../core/client/options.ts';
+import { TOPIC_NAME } from '../../core/common/topic-name.ts';
 import type { Serde } from '../../core/schema/types.ts';
 import type { Graph, Serdes, SinkOptions, StateName } from '../graph.ts';
 import type { GraphNode } from '../nodes.ts';
@@ -66,7 +67,7 @@ export class JobDraft {
 }
 
 export function checkTopic(topic: string): string {
-  if (typeof topic === 'string' && /^[\w.-]{1,249}$/.test(topic)) return topic;
+  if (typeof topic === 'string' && TOPIC_NAME.test(topic)) return topic;
   throw invalidOption(`"${topic}" cannot name a topic.`, 'Use up to 249 letters, digits, ".", "_" and "-".');
 }
 

@@ -1,8 +1,8 @@
 // Where tumbling and hopping windows start and end.
+import { DAY_MS } from '../../core/common/duration.ts';
 import { firstInstantAt, type TimeZone } from '../../core/schema/time-zone.ts';
 import type { Windows } from '../nodes.ts';
 
-const DAY_MS = 86_400_000;
 const MAX_DATE_MS = 8.64e15;
 
 export interface WindowGrid {

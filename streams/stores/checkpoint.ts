@@ -1,5 +1,6 @@
+import { DAY_MS } from '../../core/common/duration.ts';
+
 const FORMAT_VERSION = 1;
-const DAY_MS = 24 * 3600 * 1000;
 
 /** How long a changelog keeps its tombstones. */
 export const TOMBSTONE_RETENTION_MS: number = 7 * DAY_MS;

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startPipeline } from '../../app/connect/index.ts';
+import { loadPipeline } from '../../app/pipeline/load.ts';
 import { silentLogger } from '../../core/common/logger.ts';
 import { maskedLogger, maskOf } from '../../core/common/secrets.ts';
 import { millrace, startMillrace } from '../support/command.ts';
@@ -55,6 +56,12 @@ test("a connector's log hides secrets in its fields too", () => {
   const logger = maskedLogger({ ...silentLogger, warn: (_, fields) => logged.push(fields) }, maskOf(['hunter22']));
   logger.warn('Refused.', { login: 'ann:hunter22', error: new Error('Not hunter22'), attempt: 2 });
   expect(logged).toMatchObject([{ login: 'ann:[hidden]', error: { message: 'Not [hidden]' }, attempt: 2 }]);
+});
+
+test.each(['.', '..'])('the topic name %s is a mistake of the file', async (topic) => {
+  const cwd = temporaryFolder({ 'p.yaml': `sources: { ids: { type: file, path: in.csv, topic: '${topic}' } }` });
+  const loading = loadPipeline(join(cwd, 'p.yaml'), { environment: {}, offline: true });
+  await expect(loading).rejects.toMatchObject({ mistakes: [{ message: expect.stringMatching(/a topic name/) }] });
 });
 
 test('startPipeline refuses a misspelt option', async () => {

@@ -1,6 +1,8 @@
 // Topic metadata, in the forms of v2 and of v3.
+
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Admin, PartitionDescription, TopicDescription } from '../../../core/client/admin-api.ts';
+import { TOPIC_NAME } from '../../../core/common/topic-name.ts';
 import { HttpError } from '../api.ts';
 import { naturalOf, objectOf, objectsOf, textOf } from './formats.ts';
 
@@ -9,7 +11,7 @@ export interface TopicRoute {
 }
 
 export async function describeTopic(admin: Admin, topic: string, missingCode: number): Promise<TopicDescription> {
-  const [found] = /^[\w.-]{1,249}$/.test(topic) ? await admin.describeTopics([topic], { ifExists: true }) : [];
+  const [found] = TOPIC_NAME.test(topic) ? await admin.describeTopics([topic], { ifExists: true }) : [];
   if (!found) throw new HttpError(missingCode, `Topic ${topic} not found.`);
   return found;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { inWrittenOrder } from '../../../core/common/ordered-object.ts';
+import { TOPIC_NAME } from '../../../core/common/topic-name.ts';
 import { durationKey } from '../keys.ts';
 import { FILE_FORMATS } from './formats.ts';
 
@@ -48,7 +49,7 @@ export const fileSourceConfig = z.strictObject({
   as: z.enum(['stream', 'table']).default('stream').describe('A `table` needs a `key`.'),
   topic: z
     .string()
-    .regex(/^[\w.-]{1,249}$/, 'a topic name takes up to 249 letters, digits, ".", "_" and "-"')
+    .regex(TOPIC_NAME, 'a topic name takes up to 249 letters, digits, ".", "_" and "-"')
     .optional()
     .describe('The topic to write. Default: the name of the source.'),
   onRewrite: z

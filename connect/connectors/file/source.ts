@@ -1,10 +1,12 @@
 // Checks a file source's keys, and works out the table that it offers.
+
 import { resolve } from 'node:path';
-import { describeError, MillraceError, UsageError } from '../../../core/common/errors.ts';
+import { describeError, MillraceError } from '../../../core/common/errors.ts';
 import { suggestName } from '../../../core/common/nearest.ts';
 import { checkTextOption } from '../../../core/schema/text.ts';
 import { formatType, indexOfColumn, parseType } from '../../../core/schema/type-names.ts';
 import type { Column } from '../../../core/schema/types.ts';
+import { atKey } from '../../at-key.ts';
 import {
   ConfigError,
   defineSource,
@@ -85,14 +87,6 @@ async function checkDisposal(setup: SourceSetup<FileSourceConfig>, files: () => 
   refuseOutside(setup, resolve(directory, config.archive), 'archive');
   const [first] = await files();
   if (first) await archivePath(setup, await resolvePattern(directory, config.path), first.path);
-}
-
-function atKey<T>(path: readonly string[], work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw error instanceof UsageError ? new ConfigError(path, error.message, error.hint) : error;
-  }
 }
 
 function declaredColumns(types: ReadonlyMap<string, string>): Column[] {

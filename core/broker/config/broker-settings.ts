@@ -1,10 +1,10 @@
+import { DAY_MS } from '../../common/duration.ts';
 import { CLUSTER_SETTINGS } from './cluster-settings.ts';
 import { SECURITY_SETTINGS } from './security-settings.ts';
 import { choice, flag, int, LONG_MAX, list, long, type Setting, text } from './setting.ts';
 import { TOPIC_SETTINGS } from './topic-settings.ts';
 
 const MEBIBYTE: number = 2 ** 20;
-const DAY_MS = 86_400_000;
 
 /** Fixed while the broker runs. */
 const STATIC_SETTINGS = {

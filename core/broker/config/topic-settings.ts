@@ -1,7 +1,7 @@
+import { DAY_MS } from '../../common/duration.ts';
 import { choice, flag, int, LONG_MAX, list, long, ratio, type Setting } from './setting.ts';
 
 const HOUR_MS = 3_600_000;
-const DAY_MS: number = 24 * HOUR_MS;
 
 export interface TopicSetting extends Setting {
   /** The broker properties that give its default, first in force first, each with its unit. */
