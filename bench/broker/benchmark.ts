@@ -1,25 +1,32 @@
-// `millrace serve` beside one node of Apache Kafka, both driven by franz-go. Only one of them runs at a time.
-import { join } from 'node:path';
+// `millrace serve` beside one node of Apache Kafka, both driven by franz-go. One is idle while the other works.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { type Broker, startMillraceBroker } from '../../test/interop/support/brokers.ts';
-import { build } from '../../test/interop/support/peers.ts';
+import { FRANZ_GO_PEER, installFranzGo } from '../../test/interop/support/peers.ts';
 import { Program } from '../../test/interop/support/program.ts';
 import type { Benchmark, BenchmarkContext, Figure, Sample } from '../support/benchmark.ts';
-import { compare, type Row, type Samples } from '../support/compare.ts';
+import { compare, type Row, type Samples, type Side } from '../support/compare.ts';
 import { startTunedKafka, withBroker } from '../support/kafka.ts';
 import { megabytesOf, startMeter } from '../support/meter.ts';
 
-const SOURCES = fileURLToPath(new URL('load', import.meta.url));
-const IDLE_MS = 5000;
+const IDLE_MS = 3000;
+/** Both brokers compile their hot code as they run. */
+const WARM_UP_PASSES = 2;
 const PACED_RATE = 20_000;
-const PACED_RECORDS = 100_000;
-const TRANSACTIONS = 1500;
+const PACED_RECORDS = 40_000;
+const TRANSACTIONS = 1000;
 const TRANSACTION_PARTITIONS = 2;
 const SHAPES = [1, 32].flatMap((partitions) => [
-  { partitions, bytes: 100, records: 2_000_000 },
-  { partitions, bytes: 1000, records: 400_000 },
+  { partitions, bytes: 100, records: 1_000_000 },
+  { partitions, bytes: 1000, records: 200_000 },
 ]);
+const KAFKA = {
+  'log.segment.delete.delay.ms': 0,
+  // The system sizes the buffers, as it does for Millrace.
+  'socket.send.buffer.bytes': -1,
+  'socket.receive.buffer.bytes': -1,
+  // Otherwise a transaction that begins before the last one's markers are written waits for 20 ms.
+  'add.partitions.to.txn.retry.backoff.ms': 1,
+};
 
 type Durability = 'unsynced' | 'synced';
 type Load = (command: string, ...numbers: number[]) => Promise<Sample>;
@@ -40,8 +47,8 @@ function trialsOf(durability: Durability): Trial[] {
       rows: ['produce', 'fetch'].map((what) => ({ name: `${what}, ${shape}`, unit: 'records/s', atLeast })),
       partitions,
       run: async (load, scale) => [
-        await load('produce', partitions, records * scale, bytes),
-        await load('fetch', partitions, records * scale),
+        await load('produce-rate', partitions, records * scale, bytes),
+        await load('fetch-rate', partitions, records * scale),
       ],
     };
   });
@@ -55,54 +62,62 @@ function trialsOf(durability: Durability): Trial[] {
     {
       rows: [{ name: `small transactions, ${durability}`, unit: 'transactions/s', atLeast: 2 }],
       partitions: TRANSACTION_PARTITIONS,
-      run: async (load, scale) => [await load('transactions', TRANSACTION_PARTITIONS, TRANSACTIONS * scale)],
+      run: async (load, scale) => [await load('transaction-rate', TRANSACTION_PARTITIONS, TRANSACTIONS * scale)],
     },
   ];
 }
 
 /** The costs are the broker's alone. */
-function loadOn(program: string, broker: Broker, topic: string): Load {
+function loadOn(broker: Broker, topic: string): Load {
   return async (command, ...numbers) => {
     const spent = startMeter(broker.program.processId);
-    const printed = await new Program([program, command, broker.bootstrap, topic, ...numbers.map(String)]).finish();
+    const printed = await new Program([
+      ...FRANZ_GO_PEER,
+      command,
+      broker.bootstrap,
+      topic,
+      ...numbers.map(String),
+    ]).finish();
     return { value: Number(printed), ...spent() };
   };
 }
 
-async function runTrials(program: string, broker: Broker, trials: readonly Trial[], scale: number): Promise<Samples> {
-  const samples: Record<string, Sample> = {};
-  // Both compile their hot code as they run, so the first pass is not kept.
-  for (const [pass, size] of [1, scale].entries()) {
-    for (const [index, { rows, partitions, run }] of trials.entries()) {
-      const load = loadOn(program, broker, `pass-${pass}-trial-${index}`);
+async function warmedUp(broker: Broker, trials: readonly Trial[]): Promise<Side['measure']> {
+  let topics = 0;
+  const measure = async (scale: number): Promise<Samples> => {
+    const samples: Record<string, Sample> = {};
+    for (const { rows, partitions, run } of trials) {
+      const load = loadOn(broker, `trial-${++topics}`);
       await load('create', partitions);
-      const taken = await run(load, size);
+      const taken = await run(load, scale);
       for (const [at, { name }] of rows.entries()) samples[name] = taken[at] as Sample;
       await load('delete');
     }
-  }
-  return samples;
+    return samples;
+  };
+  for (let pass = 0; pass < WARM_UP_PASSES; pass++) await measure(1);
+  return measure;
 }
 
-function compareTraffic(context: BenchmarkContext, program: string, durability: Durability): Promise<Figure[]> {
+async function compareTraffic(context: BenchmarkContext, durability: Durability): Promise<Figure[]> {
   const trials = trialsOf(durability).filter(({ rows }) => rows.some(({ name }) => context.wants(name)));
+  if (trials.length === 0) return [];
   const isSynced = durability === 'synced';
-  const on = (start: () => Promise<Broker>) => (scale: number) =>
-    withBroker(start(), (broker) => runTrials(program, broker, trials, scale));
-  const kafka = { 'log.segment.delete.delay.ms': 0, ...(isSynced && { 'log.flush.interval.messages': 1 }) };
-  return compare(
-    context,
-    trials.flatMap(({ rows }) => rows),
-    on(() => startMillraceBroker({ properties: { 'log.sync': isSynced ? 'always' : 'none' } })),
-    [{ name: 'Apache Kafka', measure: on(() => startTunedKafka(kafka)) }],
+  const rows = trials.flatMap((trial) => trial.rows);
+  return withBroker(startMillraceBroker({ properties: { 'log.sync': isSynced ? 'always' : 'none' } }), (millrace) =>
+    withBroker(startTunedKafka({ ...KAFKA, ...(isSynced && { 'log.flush.interval.messages': 1 }) }), async (kafka) => {
+      context.note(`warming up, ${durability}`);
+      const peer = { name: 'Apache Kafka', measure: await warmedUp(kafka, trials) };
+      return compare(context, rows, await warmedUp(millrace, trials), [peer]);
+    }),
   );
 }
 
-function compareStart(context: BenchmarkContext, program: string): Promise<Figure[]> {
+function compareStart(context: BenchmarkContext): Promise<Figure[]> {
   const [start, idle] = ['start to the first acknowledged record', 'idle memory'];
   const on = (launch: () => Promise<Broker>) => () =>
     withBroker(launch(), async (broker) => {
-      await loadOn(program, broker, 'first')('first-record');
+      await loadOn(broker, 'first')('first-record');
       const startMs = performance.now() - broker.launchedAtMs;
       await sleep(IDLE_MS);
       return { [start]: { value: startMs }, [idle]: { value: megabytesOf(broker.program.processId, 'VmRSS') } };
@@ -117,14 +132,10 @@ function compareStart(context: BenchmarkContext, program: string): Promise<Figur
 }
 
 export const benchmark: Benchmark = async (context) => {
-  const sources = ['go.mod', 'go.sum', 'main.go'].map((name) => join(SOURCES, name));
-  const built = await build('bench-load', sources, (folder) => [
-    ['go', '-C', SOURCES, 'build', '-buildvcs=false', '-o', join(folder, 'load'), '.'],
-  ]);
-  const program = join(built, 'load');
+  await installFranzGo();
   return [
-    ...(await compareStart(context, program)),
-    ...(await compareTraffic(context, program, 'unsynced')),
-    ...(await compareTraffic(context, program, 'synced')),
+    ...(await compareStart(context)),
+    ...(await compareTraffic(context, 'unsynced')),
+    ...(await compareTraffic(context, 'synced')),
   ];
 };

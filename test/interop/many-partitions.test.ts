@@ -12,10 +12,10 @@ const { broker, bootstrap, log } = await serveLog({ openFileLimit: 1024 });
 test('2,000 partitions are written, recovered and read under `ulimit -n 1024`', async () => {
   expect(readFileSync(`/proc/${broker.program.processId}/limits`, 'utf8')).toMatch(/Max open files +1024 +1024/);
   const load = (command: string) =>
-    startForTest([...FRANZ_GO_PEER, command, bootstrap, 'wide', `${PARTITIONS}`, `${RECORDS}`]).finish();
+    startForTest([...FRANZ_GO_PEER, command, bootstrap, 'wide', `${PARTITIONS}`, `${RECORDS}`, '100']).finish();
   await load('create');
   await load('produce-rate');
-  await load('consume-rate');
+  await load('fetch-rate');
 
   await broker.kill();
   await broker.start();

@@ -28,14 +28,16 @@ func newClient(bootstrap string, options ...kgo.Opt) *kgo.Client {
 
 func main() {
 	commands := map[string]func(bootstrap, topic string, arguments []string){
-		"produce":      produce,
-		"consume":      consume,
-		"transact":     transact,
-		"create":       create,
-		"first-record": firstRecord,
-		"produce-rate": produceRate,
-		"consume-rate": consumeRate,
-		"latency":      latency,
+		"produce":          produce,
+		"consume":          consume,
+		"transact":         transact,
+		"create":           numeric(create),
+		"delete":           numeric(remove),
+		"first-record":     numeric(firstRecord),
+		"produce-rate":     numeric(produceRate),
+		"fetch-rate":       numeric(fetchRate),
+		"latency":          numeric(latency),
+		"transaction-rate": numeric(transactionRate),
 	}
 	commands[os.Args[1]](os.Args[2], os.Args[3], os.Args[4:])
 }
