@@ -112,6 +112,8 @@ export interface Assignor {
     members: readonly GroupSubscriber[],
     partitionCounts: ReadonlyMap<string, number>,
   ): ReadonlyMap<string, MemberAssignment>;
+  /** Whether the member that is given this user data must join again. */
+  asksForAnotherRound?(userData: Buffer | null): boolean;
 }
 
 /** Called from inside `poll` and `close`, never while the caller is busy with records. */

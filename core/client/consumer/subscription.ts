@@ -100,7 +100,7 @@ export class Subscription {
       this.#isJoining = false;
       this.#watchGroup(membership, joined.basis);
       // What this member gives up goes to its next owner in another round.
-      if (without(this.#owned(), joined.partitions).length > 0) membership.needsJoin = true;
+      if (joined.needsAnotherRound || without(this.#owned(), joined.partitions).length > 0) membership.needsJoin = true;
       await this.#adopt(joined);
     } else if (watch.counts !== this.#seen) {
       this.#seen = watch.counts;

@@ -1,7 +1,7 @@
 // The names and the user data are those of the Java client, so that its members can share a group with ours.
 import { present } from '../../common/errors.ts';
 import type { Assignor, GroupSubscriber, MemberAssignment, TopicPartition } from '../batch-api.ts';
-import { partitionName } from '../partitions.ts';
+import { partitionName, without } from '../partitions.ts';
 
 type Counts = ReadonlyMap<string, number>;
 type Assignments = Map<string, MemberAssignment>;
@@ -102,6 +102,12 @@ function relieve(shares: readonly Share[]): boolean {
   return false;
 }
 
+/**
+ * Marks a static member that has partitions to give up. If it restarts before it has joined again, it is handed the same
+ * assignment with no rebalance, and only this tells it that those partitions still have no owner. Other clients ignore it.
+ */
+const ANOTHER_ROUND: Buffer = Buffer.from('rejoin');
+
 const cooperativeSticky: Assignor = {
   name: 'cooperative-sticky',
   cooperative: true,
@@ -123,10 +129,16 @@ const cooperativeSticky: Assignor = {
     // A partition that changes hands goes to nobody this round: its owner gives it up and joins again.
     const isAvailable = (partition: TopicPartition, share: Share): boolean =>
       (owners.get(partitionName(partition)) ?? []).every((owner) => owner === share);
-    return assignmentsOf(
-      shares.map((share) => ({ ...share, partitions: share.partitions.filter((each) => isAvailable(each, share)) })),
+    return new Map(
+      shares.map((share) => {
+        const { memberId, groupInstanceId, ownedPartitions } = share.member;
+        const partitions = share.partitions.filter((each) => isAvailable(each, share));
+        const isMarked = groupInstanceId !== null && without(ownedPartitions, partitions).length > 0;
+        return [memberId, isMarked ? { partitions, userData: ANOTHER_ROUND } : { partitions }];
+      }),
     );
   },
+  asksForAnotherRound: (userData: Buffer | null): boolean => userData?.equals(ANOTHER_ROUND) ?? false,
 };
 
 export const ASSIGNORS: Readonly<Record<'range' | 'round-robin' | 'cooperative-sticky', Assignor>> = {

@@ -39,6 +39,7 @@ export interface Joined {
   readonly metadata: GroupMetadata;
   readonly partitions: readonly TopicPartition[];
   readonly userData: Buffer | null;
+  readonly needsAnotherRound: boolean;
   /** What the assignment was made from, if this member made it. */
   readonly basis: AssignmentBasis | undefined;
 }
@@ -122,5 +123,8 @@ export async function joinOnce(
   const metadata = { groupId, generationId: joined.generationId, memberId, groupInstanceId };
   const sync = { ...metadata, protocolType: CONSUMER_PROTOCOL_TYPE, protocolName, assignments: led?.assignments ?? [] };
   const { assignment } = check(await connection.send(SyncGroup, sync, wait), `Joining the group ${groupId}`);
-  return { metadata, ...decodeAssignment(assignment), basis: led?.basis };
+  const { partitions, userData } = decodeAssignment(assignment);
+  const assignor = settings.assignors.find(({ name }) => name === protocolName);
+  const needsAnotherRound = assignor?.asksForAnotherRound?.(userData) ?? false;
+  return { metadata, partitions, userData, needsAnotherRound, basis: led?.basis };
 }

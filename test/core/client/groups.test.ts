@@ -87,6 +87,25 @@ onEachBackEnd((backEnd) => {
     await expect.poll(steady.partitions, LONG).toEqual([0, 1]);
   });
 
+  test('a static member that restarts while it hands a partition over leaves none without an owner', async () => {
+    const log = backEnd.connect();
+    const topic = await newTopic(log.admin, 2);
+    const options = { groupId: uniqueName('group'), topics: [topic], assignors: ['cooperative-sticky' as const] };
+    let hasRevoked = false;
+    const onRevoked = () => {
+      hasRevoked = true;
+    };
+    const dying = backEnd.connect({
+      intercept: ({ name, deliver, disconnect }) => (hasRevoked && name === 'JoinGroup' ? disconnect() : deliver()),
+    });
+    const old = member(dying, { ...options, groupInstanceId: 'a', onRevoked });
+    await expect.poll(old.partitions, LONG).toEqual([0, 1]);
+    const newcomer = member(log, options);
+    await expect.poll(() => hasRevoked, LONG).toBe(true);
+    const restarted = member(log, { ...options, groupInstanceId: 'a' });
+    await expect.poll(() => [restarted.partitions(), newcomer.partitions()], LONG).toEqual([[0], [1]]);
+  });
+
   test('a rebalance in the middle of a fetch hands over exactly what was not read', async () => {
     const log = backEnd.connect();
     const topic = await newTopic(log.admin, 2);
