@@ -12,6 +12,7 @@ import { Service } from '../world/service.ts';
 import type { World } from '../world/world.ts';
 import { describeRequest } from './describe-request.ts';
 import { DiskPhases } from './disk-phases.ts';
+import { UnvouchedSegments } from './unvouched-segments.ts';
 
 const PORT = 9092;
 const FOR_EVER: Promise<never> = new Promise(() => {});
@@ -24,6 +25,7 @@ export type Fault = (node: BrokerNode) => void;
 export class BrokerNode {
   readonly disk: SimulatedDisk;
   readonly service: Service;
+  readonly unvouched = new UnvouchedSegments();
   readonly #world: World;
   #open: Process | undefined;
   #phases = new DiskPhases();
@@ -34,6 +36,7 @@ export class BrokerNode {
     this.#world = world;
     this.disk = new SimulatedDisk(world, host);
     this.disk.onOperation = (operation, path) => {
+      this.unvouched.observe(operation, path, Number.isFinite(this.disk.freeBytes));
       if (this.isUp) this.#phases.observe(operation, path, world.nowMs);
     };
     this.service = new Service(world, host, async (process) => {

@@ -245,6 +245,7 @@ export class Nemesis {
     const [path, file] = dice.pick(dice.pick([files, segments, served, served].filter(({ length }) => length > 0)));
     const position = dice.between(0, flippableBytes(path, file) - 1);
     if (!file.isSettled(position) || (path.endsWith('.log') && isUnchecked(file.stored.content, position))) return;
+    if (node.unvouched.has(path)) return;
     file.flip(position, 1 << dice.between(0, 7));
     this.#world.damageCount++;
     this.#world.strike('flipped bit', node.service.name, `${path} at ${position}`);
