@@ -15,7 +15,6 @@ import { DiskPhases } from './disk-phases.ts';
 import { UnvouchedSegments } from './unvouched-segments.ts';
 
 const PORT = 9092;
-const FOR_EVER: Promise<never> = new Promise(() => {});
 
 type Embedded = (process: Process, log: LogClient) => Promise<void>;
 type Extras = (process: Process, network: SimulatedNetwork) => Partial<BrokerOptions>;
@@ -62,7 +61,8 @@ export class BrokerNode {
         const settings = { ...clientSettingsOf({ clock, random, logger }), transport: broker.transport };
         await this.#embedded(process, createClient(settings, broker.close));
       }
-      await FOR_EVER;
+      // A promise shared between seeds would keep every one of them in memory.
+      await new Promise(() => {});
     });
   }
 
