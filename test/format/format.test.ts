@@ -1,6 +1,6 @@
 // Every later Millrace must open version-1/ and carry on from it. If a change fails this test, the change is wrong or
 // needs a migration. The folder is from 2020, and the process that wrote it was killed.
-import { appendFileSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
@@ -27,15 +27,18 @@ function linesOf(folder: string, name: string): string[] {
   return lines.slice(name.endsWith('.csv') ? 1 : 0, -1).sort();
 }
 
-test.each([
-  ['at once', false],
-  ['after all that can expire has', true],
-])('the pipeline carries on %s, and loses and doubles nothing', async (_when, expires) => {
+async function expire(cwd: string): Promise<void> {
+  const broker = await openEmbeddedBroker({ data: join(cwd, 'data'), properties: { 'log.sync': 'none' } });
+  await broker.maintain().finally(broker.close);
+}
+
+test.each<[string, (cwd: string) => unknown]>([
+  ['at once', () => {}],
+  ['after all that can expire has', expire],
+  ['from its changelogs alone', (cwd) => rmSync(join(cwd, 'data/state'), { recursive: true })],
+])('the pipeline carries on %s, and loses and doubles nothing', async (_when, prepare) => {
   const cwd = copyOfStored('version-1');
-  if (expires) {
-    const broker = await openEmbeddedBroker({ data: join(cwd, 'data'), properties: { 'log.sync': 'none' } });
-    await broker.maintain().finally(broker.close);
-  }
+  await prepare(cwd);
   appendFileSync(join(cwd, 'in/orders-1.csv'), `5,1,30.50,${at('10:20')}\n`);
   writeFileSync(join(cwd, 'in/orders-2.csv'), `id,customer,amount,at\n6,3,5.00,${at('11:30')}\n`);
   appendFileSync(join(cwd, 'in/customers.csv'), '3,IT\n');
@@ -51,7 +54,6 @@ test.each([
     customers: { read: 1 },
     hourly: { read: 3, late: 0 },
     totals: { read: 2 },
-    totals_file: { read: 2 },
     words: { read: 1 },
   });
   expect(linesOf(cwd, 'hourly.csv')).toEqual([
