@@ -1,3 +1,4 @@
+# millrace run examples/shop/pipeline.yaml --once
 name: shop
 sources:
   orders:
