@@ -6,7 +6,7 @@ import type { FormatName } from '../core/schema/types.ts';
 import { SqlError } from './errors.ts';
 
 export interface Settings {
-  /** docs/sql.md lists what this changes. */
+  /** docs/differences.md lists what this changes. */
   readonly ksqldb: boolean;
   readonly offsetReset: 'earliest' | 'latest';
   readonly keyFormat: FormatName | undefined;

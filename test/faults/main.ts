@@ -1,4 +1,4 @@
-// `npm run test:faults`. docs/guarantees.md says what it proves.
+// `npm run test:faults`. docs/testing.md says what it proves.
 import { availableParallelism } from 'node:os';
 import { InvalidArgumentError, Option, program } from 'commander';
 import { runMutants } from './simulation/harness/mutation.ts';

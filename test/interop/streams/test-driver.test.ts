@@ -84,7 +84,7 @@ function recordsFor(name: string, seed: number): Sent[] {
   ];
 }
 
-/** Lines to compare, without the differences that docs/streams.md lists. */
+/** Lines to compare, without the differences that docs/differences.md lists. */
 function comparable(name: string, records: readonly Sent[], results: readonly string[][]): string[] {
   const lone: string[] = [];
   const liveKeys = new Set<string>();
