@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 import type { Log, LogOptions } from './client/api.ts';
 import { clientOf, publicLog } from './client/log-client.ts';
 import { refuseUnknownOptions } from './client/options.ts';

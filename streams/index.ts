@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 // The entry point `millrace/streams`.
 export type { Duration } from '../core/common/duration.ts';
 export { Decimal } from '../core/schema/decimal.ts';

@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 // The entry point `millrace/connect`. Whatever is exported here must keep working.
 export { z } from 'zod';
 export {

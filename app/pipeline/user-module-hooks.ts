@@ -1,15 +1,15 @@
-// Node runs this in its loader thread, in front of tsx.
+// Node runs this in front of tsx: with promises in its loader thread, or synchronously where it has `registerHooks`.
 import type { ResolveFnOutput, ResolveHook, ResolveHookContext } from 'node:module';
 
 const PACKAGE_PREFIX = 'millrace-package:';
 /** Node keeps a module for each URL, so a file is read anew only under another value of this parameter. */
 export const EDITION = 'millrace-edition';
 
-export async function resolve(
+export function resolve(
   specifier: string,
   context: ResolveHookContext,
   next: Parameters<ResolveHook>[2],
-): Promise<ResolveFnOutput> {
+): ResolveFnOutput | Promise<ResolveFnOutput> {
   if (specifier.startsWith(PACKAGE_PREFIX)) {
     const wanted: Record<'specifier' | 'parentURL', string> = JSON.parse(
       decodeURIComponent(specifier.slice(PACKAGE_PREFIX.length)),
@@ -18,7 +18,12 @@ export async function resolve(
   }
   // Users' code gets the Millrace that is running, whether or not another is installed beside it.
   if (/^millrace(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url });
-  const resolved = await next(specifier, context);
+  const resolved = next(specifier, context);
+  const adjusted = (output: ResolveFnOutput): ResolveFnOutput => adjust(output, specifier, context);
+  return 'then' in resolved ? resolved.then(adjusted) : adjusted(resolved);
+}
+
+function adjust(resolved: ResolveFnOutput, specifier: string, context: ResolveHookContext): ResolveFnOutput {
   const edition = /^\.\.?\//.test(specifier) && new URL(context.parentURL ?? 'file:').searchParams.get(EDITION);
   if (edition) {
     const url = new URL(resolved.url);

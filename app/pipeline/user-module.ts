@@ -1,8 +1,8 @@
 // Loads users' code: connectors, transforms and jobs.
-import { register } from 'node:module';
+import nodeModule from 'node:module';
 import { extname, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { EDITION } from './user-module-hooks.ts';
+import { EDITION, resolve as resolveHook } from './user-module-hooks.ts';
 
 let registered: Promise<void> | undefined;
 let edition = 0;
@@ -14,7 +14,10 @@ async function registerLoaders(): Promise<void> {
     if (url.startsWith('file:') && new URL(url).searchParams.has(EDITION)) onOwnFile?.(fileURLToPath(url));
   };
   (await import('tsx/esm/api')).register({ tsconfig: false, ...(onOwnFile && { onImport }) });
-  register(`./user-module-hooks${extname(import.meta.url)}`, import.meta.url);
+  // Node 20 has only `register`, and Node 26 warns of it.
+  const { registerHooks } = nodeModule as { registerHooks?: (hooks: { resolve: typeof resolveHook }) => void };
+  if (registerHooks) registerHooks({ resolve: resolveHook });
+  else nodeModule.register(`./user-module-hooks${extname(import.meta.url)}`, import.meta.url);
 }
 
 export function isFileSpecifier(specifier: string): boolean {

@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 import type { LogOptions } from '../../core/client/api.ts';
 import { refuseUnknownOptions, wholeNumber } from '../../core/client/options.ts';
 import { present, UsageError } from '../../core/common/errors.ts';

@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 import { refuseUnknownOptions } from '../../core/client/options.ts';
 import { UsageError } from '../../core/common/errors.ts';
 import { Connection, DEFAULT_URL } from './connection.ts';
