@@ -18,13 +18,14 @@ export function resolve(
   }
   // Users' code gets the Millrace that is running, whether or not another is installed beside it.
   if (/^millrace(\/|$)/.test(specifier)) return next(specifier, { ...context, parentURL: import.meta.url });
-  const resolved = next(specifier, context);
-  const adjusted = (output: ResolveFnOutput): ResolveFnOutput => adjust(output, specifier, context);
-  return 'then' in resolved ? resolved.then(adjusted) : adjusted(resolved);
+  const editionFrom = /^\.\.?\//.test(specifier) ? context.parentURL : specifier;
+  const edition = editionFrom?.startsWith('file:') ? new URL(editionFrom).searchParams.get(EDITION) : null;
+  // It is put back afterwards: from Node 22, tsx moves the query of what it takes for CommonJS into the path.
+  const resolved = next(specifier.replace(`?${EDITION}=${edition}`, ''), context);
+  return 'then' in resolved ? resolved.then((output) => adjust(output, edition)) : adjust(resolved, edition);
 }
 
-function adjust(resolved: ResolveFnOutput, specifier: string, context: ResolveHookContext): ResolveFnOutput {
-  const edition = /^\.\.?\//.test(specifier) && new URL(context.parentURL ?? 'file:').searchParams.get(EDITION);
+function adjust(resolved: ResolveFnOutput, edition: string | null): ResolveFnOutput {
   if (edition) {
     const url = new URL(resolved.url);
     url.searchParams.set(EDITION, edition);

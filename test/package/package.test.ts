@@ -60,7 +60,7 @@ beforeAll(async () => {
 
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-const cases = Object.keys(origins).flatMap((origin) => NODE_VERSIONS.map((major) => ({ origin, major })));
+const cases = Object.keys(origins).flatMap((origin) => NODE_VERSIONS.map((major) => [origin, major] as const));
 
 test.concurrent.for(cases)('from %s, on Node %i', async ([origin, major], { expect, onTestFinished }) => {
   const node = nodeFolder(major);
