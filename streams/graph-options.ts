@@ -12,6 +12,11 @@ export interface GraphSettings {
   readonly maxFutureMs?: number | undefined;
   /** With `atLeastOnce`, output is readable before the commit, and a crash can repeat it. State stays exact. */
   readonly guarantee?: 'exactlyOnce' | 'atLeastOnce' | undefined;
+  /**
+   * An aggregate may pass on only the last of a row's updates in each commit. It does where `onError` is `stop`: with
+   * any other policy, which records are rejected would depend on where commits fall.
+   */
+  readonly mergesUpdates?: boolean | undefined;
 }
 
 /** The record in hand. The object is reused, so it is valid only during the call. */
@@ -138,6 +143,8 @@ export interface JoinOptions<K, V, Row, Result> {
   /** Carries the stream through its repartition topic. */
   readonly streamValue: Serde<V>;
   readonly tableValue: Serde<Row>;
+  /** Reads what `join` needs of a stored row. Where it is given, several calls may get the same object. */
+  readonly sharedRow?: Serde<Row> | undefined;
   /** `row` is null only in a left join. */
   join(value: V, row: Row | null, key: K | null, record: RecordContext): Result;
 }

@@ -2,6 +2,7 @@
 import type { BadRecordError } from '../common/errors.ts';
 import { badValue } from './bad-value.ts';
 import { Decimal } from './decimal.ts';
+import { bigintOf } from './int64.ts';
 import { IsoScanner } from './iso-scanner.ts';
 import { type JsonScanner, QUOTE, startsNumber } from './json-scanner.ts';
 import { plainParser, type ScalarType, type TextParser } from './plain-text.ts';
@@ -48,7 +49,7 @@ export function scalarReader(type: ScalarType, text: TextOptions | undefined): J
     case 'BIGINT':
       return (scanner) => {
         if (!acceptNumber(scanner)) return readQuoted(scanner);
-        return scanner.scale === 0 ? BigInt(scanner.digits) : parseNumber(scanner.numberText());
+        return scanner.scale === 0 ? bigintOf(scanner.digits) : parseNumber(scanner.numberText());
       };
     case 'DOUBLE':
       return (scanner) => {
@@ -85,7 +86,7 @@ function smallDecimal({ digits, scale }: JsonScanner, type: DecimalType): Decima
   const declared = type.scale ?? (type.precision === undefined ? scale : 0);
   const unscaled = digits * (POWERS[declared - scale] ?? Number.NaN);
   const limit = POWERS[Math.min(type.precision ?? 15, 15)] as number;
-  return Math.abs(unscaled) < limit ? new Decimal(BigInt(unscaled), declared) : undefined;
+  return Math.abs(unscaled) < limit ? new Decimal(bigintOf(unscaled), declared) : undefined;
 }
 
 function temporalReader(kind: TemporalKind, text: TextOptions | undefined, parseString: TextParser): JsonReader {

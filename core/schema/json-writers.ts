@@ -1,5 +1,6 @@
 // Writes one scalar value that is not null as JSON.
 import type { ByteWriter } from '../common/bytes.ts';
+import { numberOf } from './int64.ts';
 import { MAX_ISO_BYTES, putDate, putTime, putTimestamp } from './iso-writer.ts';
 import { BACKSLASH, MINUS, POINT, QUOTE, SPACE, ZERO } from './json-scanner.ts';
 import { plainFormatter, type ScalarType } from './plain-text.ts';
@@ -68,7 +69,7 @@ function isoWriter<Time extends Value>(put: (time: Time, bytes: Uint8Array, posi
 }
 
 function writeBigint(value: bigint, writer: ByteWriter): void {
-  const approximate = Number(value);
+  const approximate = BigInt.asIntN(64, value) === value ? numberOf(value) : Number.NaN;
   if (Math.abs(approximate) < 1e15) writeWhole(approximate, writer);
   else writer.writeText(value.toString());
 }

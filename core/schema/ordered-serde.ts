@@ -3,6 +3,7 @@ import type { ByteSpan, ByteWriter } from '../common/bytes.ts';
 import { BadRecordError } from '../common/errors.ts';
 import { comparatorFor, sortedEntries } from './compare.ts';
 import { Decimal, powerOfTen } from './decimal.ts';
+import { highWordOf, joinWords, lowWordOf } from './int64.ts';
 import type { ColumnType, DecimalType, Row, Serde, Value } from './types.ts';
 
 const NULL = 0;
@@ -15,6 +16,7 @@ const NEGATIVE = 0;
 const ZERO = 1;
 const POSITIVE = 2;
 const SIGN_BIT = 0x80;
+const WORD_SIGN_BIT = 1 << 31;
 
 interface Codec {
   write(value: Value, writer: ByteWriter): void;
@@ -77,20 +79,27 @@ const BOOLEAN: Codec = {
   read: (input) => input.byte() !== 0,
 };
 
+function writeWord(word: number, writer: ByteWriter): void {
+  const bytes = writer.reserve(4);
+  for (let shift = 24; shift >= 0; shift -= 8) bytes[writer.end++] = word >> shift;
+}
+
+function readWord(input: Input): number {
+  return (input.byte() << 24) | (input.byte() << 16) | (input.byte() << 8) | input.byte();
+}
+
 const INT_32: Codec = {
-  write(value, writer) {
-    writer.end = writer.reserve(4).writeUInt32BE((value as number) + 2 ** 31, writer.end);
-  },
-  read: (input) => input.take(4).readUInt32BE() - 2 ** 31,
+  write: (value, writer) => writeWord((value as number) ^ WORD_SIGN_BIT, writer),
+  read: (input) => readWord(input) ^ WORD_SIGN_BIT,
 };
 
 const INT_64: Codec = {
   write(value, writer) {
-    const start = writer.end;
-    writer.end = writer.reserve(8).writeBigInt64BE(value as bigint, start);
-    flip(writer.bytes, start, start + 1, SIGN_BIT);
+    if (BigInt.asIntN(64, value as bigint) !== value) throw new RangeError(`${value} does not fit in 64 bits.`);
+    writeWord(highWordOf(value) ^ WORD_SIGN_BIT, writer);
+    writeWord(lowWordOf(value), writer);
   },
-  read: (input) => flip(input.take(8), 0, 1, SIGN_BIT).readBigInt64BE(),
+  read: (input) => joinWords(readWord(input) ^ WORD_SIGN_BIT, readWord(input)),
 };
 
 const DOUBLE: Codec = {

@@ -15,7 +15,21 @@ const PLAIN_KEY_BYTES = 1900;
 const LENGTH_BYTES = 4;
 const REBUILD_HINT = 'The folder is only a cache of the log: delete it, and the next run rebuilds it.';
 
-type Database = RootDatabase<Buffer, Buffer>;
+/** A buffer is a stored key. Text is a short key in Latin-1, which has yet to get its tag. */
+type Database = RootDatabase<Buffer, Buffer | string>;
+
+const KEY_ENCODER = {
+  writeKey(key: Buffer | string, target: Buffer, start: number): number {
+    if (typeof key !== 'string') {
+      target.set(key, start);
+      return start + key.length;
+    }
+    target[start] = DATA_TAG[0] as number;
+    for (let index = 0; index < key.length; index++) target[start + 1 + index] = key.charCodeAt(index);
+    return start + 1 + key.length;
+  },
+  readKey: (source: Buffer, start: number, end: number): Buffer => Buffer.from(source.subarray(start, end)),
+};
 
 export class LmdbStore implements Store {
   #database: Database;
@@ -30,7 +44,8 @@ export class LmdbStore implements Store {
     let database: Database;
     try {
       await mkdir(directory, { recursive: true });
-      database = open<Buffer, Buffer>({ path: directory, noSubdir: false, keyEncoding: 'binary', encoding: 'binary' });
+      const options = { path: directory, noSubdir: false, keyEncoder: KEY_ENCODER, encoding: 'binary' } as const;
+      database = open(options);
     } catch (cause) {
       const message = `Cannot open the state in ${directory}: ${messageOf(cause)}.`;
       throw new MillraceError('UNREADABLE_STATE', { message, hint: REBUILD_HINT, cause });
@@ -51,6 +66,13 @@ export class LmdbStore implements Store {
   get(key: Buffer): Buffer | undefined {
     const stored = this.#database.getBinary(storedKey(key));
     return stored && key.length > PLAIN_KEY_BYTES ? longEntry(stored).value : stored;
+  }
+
+  getPacked(key: string): string | undefined {
+    if (key.length > PLAIN_KEY_BYTES) return this.get(Buffer.from(key, 'latin1'))?.toString('latin1');
+    // The buffer is lmdb's own, and only its `length` is the value's.
+    const stored = this.#database.getBinaryFast(key);
+    return stored?.toString('latin1', 0, stored.length);
   }
 
   *range({ from, to }: KeyRange = {}): Iterable<StoreEntry> {
@@ -97,7 +119,7 @@ export class LmdbStore implements Store {
     const start = from ? storedKey(from.subarray(0, PLAIN_KEY_BYTES)) : DATA_TAG;
     let run: Buffer[] = [];
     for (const { key, value } of this.#database.getRange({ start, end: AFTER_DATA })) {
-      const plain = key.subarray(DATA_TAG.length);
+      const plain = (key as Buffer).subarray(DATA_TAG.length);
       if (run[0] && !run[0].subarray(0, PLAIN_KEY_BYTES).equals(plain.subarray(0, PLAIN_KEY_BYTES))) {
         yield* this.#sortedEntries(run);
         run = [];

@@ -10,6 +10,10 @@ export class MemoryStore implements Store {
     return this.#values.get(key.toString('latin1'));
   }
 
+  getPacked(key: string): string | undefined {
+    return this.#values.get(key)?.toString('latin1');
+  }
+
   *range({ from, to }: KeyRange = {}): Iterable<StoreEntry> {
     this.#sortedKeys ??= [...this.#values.keys()].sort();
     const keys = this.#sortedKeys;

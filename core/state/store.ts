@@ -25,6 +25,8 @@ export interface Store {
   readonly checkpoint: string | undefined;
   /** The caller may keep the result, and must not change it. */
   get(key: Buffer): Buffer | undefined;
+  /** As `get`, with key and value as Latin-1 text, which spares making buffers. */
+  getPacked(key: string): string | undefined;
   /** In ascending order. End the iteration before the next `write`. */
   range(range?: KeyRange): Iterable<StoreEntry>;
   /**

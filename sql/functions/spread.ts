@@ -1,5 +1,6 @@
 // Forms of accumulators that keep each of a group's values in an entry of its own, so that an update costs the same
 // however large the group is.
+import type { ByteWriter } from '../../core/common/bytes.ts';
 import { comparatorFor } from '../../core/schema/compare.ts';
 import { orderedSerde } from '../../core/schema/ordered-serde.ts';
 import { rowSerde } from '../../core/schema/row-serde.ts';
@@ -27,14 +28,23 @@ interface Counts {
   first(entries: GroupEntries): Value;
 }
 
+/** No key is the start of another, so this turns their order round. */
+function inverted(keys: Serde<Row>): Pick<Serde<Row>, 'encode'> {
+  return {
+    encode(row: Row, writer: ByteWriter): void {
+      const start = writer.end;
+      keys.encode(row, writer);
+      for (let index = start; index < writer.end; index++) writer.bytes[index] = ~(writer.bytes[index] as number);
+    },
+  };
+}
+
 function countsOf(type: ColumnType, descending: boolean = false): Counts {
-  const [keys, counted] = [orderedSerde([type]), entrySerde(type, INTEGER)];
-  // No key is the start of another, so this turns their order round.
-  const inverted = (key: string): string =>
-    Array.from(key, (byte) => String.fromCharCode(255 - byte.charCodeAt(0))).join('');
+  const ascending = orderedSerde([type]);
+  const [keys, counted] = [descending ? inverted(ascending) : ascending, entrySerde(type, INTEGER)];
   return {
     change(entries: GroupEntries, value: Value, by: 1 | -1): Value | undefined {
-      const key = descending ? inverted(pack(keys, [value])) : pack(keys, [value]);
+      const key = pack(keys, [value]);
       const stored = entries.get(key);
       if (stored === null && by < 0) return undefined;
       const [held, before] = (stored === null ? [value, 0] : unpack(counted, stored)) as [Value, number];

@@ -1,13 +1,14 @@
 // GROUP BY. An input holds the operand of each aggregate call, and a state holds what each has accumulated.
 import { ByteWriter } from '../../core/common/bytes.ts';
 import { present } from '../../core/common/errors.ts';
-import type { Row, Value } from '../../core/schema/types.ts';
-import type { AggregateOptions, RecordContext, Table, TableAggregateOptions } from '../../streams/graph.ts';
+import { bigintOf } from '../../core/schema/int64.ts';
+import type { Row, Serde, Value } from '../../core/schema/types.ts';
+import type { AggregateOptions, RecordContext, Stream, Table, TableAggregateOptions } from '../../streams/graph.ts';
 import type { EntryOptions, GroupEntries } from '../../streams/operators/group-entries.ts';
-import type { AggregateCall, GroupingPlan } from '../analyzer/plan.ts';
+import type { AggregateCall, GroupingPlan, QueryPlan } from '../analyzer/plan.ts';
 import { WINDOW_COLUMNS } from '../analyzer/scope.ts';
 import type { Typed } from '../analyzer/typed.ts';
-import { BIGINT, isNested } from '../analyzer/types.ts';
+import { BIGINT, isNested, nameOfType } from '../analyzer/types.ts';
 import type { Spread } from '../functions/spread.ts';
 import { evaluateCondition, evaluateRow, type Forgive, inPart } from './evaluate.ts';
 import type { Lowering, Rows } from './lowering.ts';
@@ -35,17 +36,37 @@ function entriesOfCall(entries: GroupEntries | undefined, index: number): GroupE
   return present(entries, "a group's entries").within(`${index}:`);
 }
 
+/** Whether the groups are the keys of the last join, so that each group's rows are in one task already. */
+function followsJoin({ joins }: QueryPlan, keys: readonly Typed[]): boolean {
+  const join = joins.at(-1);
+  if (join?.method !== 'lookup' || join.kind !== 'inner' || join.window || hasVariants(keys)) return false;
+  const isColumn = (key: Typed, joined: Typed | undefined): boolean =>
+    key.kind === 'input' &&
+    joined?.kind === 'input' &&
+    key.index === joined.index &&
+    nameOfType(key.type) === nameOfType(joined.type);
+  const matches = (key: Typed, position: number): boolean =>
+    isColumn(key, join.leftKeys[position]) || isColumn(key, join.rightKeys[position]);
+  return keys.length === join.leftKeys.length && keys.every(matches);
+}
+
 /** Both give a table of groups' rows. */
-export function groupStream(rows: Rows, lowering: Lowering, grouping: GroupingPlan): Table<Key, Row> {
+export function groupStream(
+  rows: Rows,
+  lowering: Lowering,
+  grouping: GroupingPlan,
+  joinKey: Serde<Key> | undefined,
+): Table<Key, Row> {
   const { keys, calls, windows } = grouping;
   const { plan, forgive } = lowering;
-  const keyed = rows.selectKey(groupKey(keys, forgive));
+  const keptKey = followsJoin(plan, keys) ? (joinKey as Serde<Row>) : undefined;
+  const keyed = keptKey ? (rows as Stream<Row, Row>) : rows.selectKey(groupKey(keys, forgive));
   const kept = plan.settings.ksqldb ? keyed.filter((_row: Row, key: Row): boolean => !key.includes(null)) : keyed;
   const inputs = kept.mapValues(operandsOf(calls, forgive));
   const [spreads, forms] = [spreadsOf(grouping), formsOf(grouping)];
   const options: AggregateOptions<Row, Row, Row> & EntryOptions<Row, Row, Row> = {
     store: groupState(lowering, grouping),
-    key: internalKeySerde(keys),
+    key: keptKey ?? internalKeySerde(keys),
     input: internalRowSerde(typesOf(calls.map(({ operand }) => operand))),
     state: internalRowSerde(forms.map(({ stateType }) => stateType)),
     init: () => forms.map(({ initial }) => initial),
@@ -90,7 +111,7 @@ export function groupTable(rows: Table<Key, Row>, lowering: Lowering, grouping: 
     isEmpty: (state) => !ksqldb && state[calls.length] === 0n,
     hasEntries: spreadsOf(grouping).some(Boolean),
   };
-  const states = rows.mapValues((row) => [...operands(row), ...key(row)]).aggregate<Row, Row>(options);
+  const states = rows.mapValues((row) => operands(row).concat(key(row))).aggregate<Row, Row>(options);
   return groupRows(states, grouping, lowering.forgive);
 }
 
@@ -99,13 +120,22 @@ function operandsOf(calls: readonly AggregateCall[], forgive: Forgive): (row: Ro
   return evaluateRow(operands, (index) => (calls[index] as AggregateCall).label, forgive);
 }
 
+function hasVariants(keys: readonly Typed[]): boolean {
+  return keys.some(
+    ({ type }) => isNested(type) || type.kind === 'DOUBLE' || (type.kind === 'DECIMAL' && type.precision === undefined),
+  );
+}
+
 /** Equal keys must also be written alike in the result: absent as NULL, -0 as 0, and 1.50 as 1.5 where scales vary. */
 function groupKey(keys: readonly Typed[], forgive: Forgive): (row: Row) => Row {
   const compute = evaluateRow(keys, () => 'GROUP BY', forgive);
-  const hasVariants = keys.some(
-    ({ type }) => isNested(type) || type.kind === 'DOUBLE' || (type.kind === 'DECIMAL' && type.precision === undefined),
-  );
-  if (!hasVariants) return (row) => compute(row).map((value) => value ?? null);
+  if (!hasVariants(keys)) {
+    return (row) => {
+      const key = compute(row);
+      for (let index = 0; index < key.length; index++) key[index] ??= null;
+      return key;
+    };
+  }
   const serde = internalKeySerde(keys);
   const writer = new ByteWriter();
   return (row) => {
@@ -147,7 +177,7 @@ function groupRows(states: Table<Key, Row>, grouping: GroupingPlan, forgive: For
   const width = keys.length + WINDOW_COLUMNS.length + calls.length;
   const rows = states.mapValues((state, key) => {
     const row = columnsOfKey(key).slice();
-    if (!Array.isArray(key)) row.push(BigInt(key.startMs), BigInt(key.endMs));
+    if (!Array.isArray(key)) row.push(bigintOf(key.startMs), bigintOf(key.endMs));
     while (row.length < width) row.push(null);
     for (const [position, result] of results.entries())
       row[(calls[position] as AggregateCall).index] = result(state[position] as Value);

@@ -1,9 +1,11 @@
 import type { Row, Serde } from '../../core/schema/types.ts';
 import type { StateName } from '../../streams/graph.ts';
 import { type JoinPlan, sourcesOf } from '../analyzer/plan.ts';
+import type { ScopeColumn } from '../analyzer/scope.ts';
 import type { Typed } from '../analyzer/typed.ts';
 import { evaluateCondition, evaluateRow, type Forgive } from './evaluate.ts';
 import type { Lowering, Rows, TableRows } from './lowering.ts';
+import { columnsUsed } from './read.ts';
 import { columnsOfKey, internalKeySerde, internalRowSerde, inWindowOf, type Key, windowed } from './serdes.ts';
 import { joinState } from './signatures.ts';
 
@@ -17,9 +19,13 @@ interface Parts {
   readonly join: Joiner;
 }
 
+function leftColumns({ plan }: Lowering, { right }: JoinPlan): ScopeColumn[] {
+  const sources = sourcesOf(plan);
+  return sources.slice(0, sources.indexOf(right)).flatMap(({ row }) => row);
+}
+
 function partsOf(lowering: Lowering, join: JoinPlan): Parts {
-  const sources = sourcesOf(lowering.plan);
-  const left = sources.slice(0, sources.indexOf(join.right)).flatMap(({ row }) => row);
+  const left = leftColumns(lowering, join);
   return {
     store: joinState(lowering, join),
     key: windowed(internalKeySerde(join.rightKeys), join.window),
@@ -40,10 +46,24 @@ function changedOver({ leftValue, rightValue, join, ...rest }: Parts): Parts & {
   };
 }
 
-export function joinStream(lowering: Lowering, first: Rows): Rows {
-  return lowering.plan.joins.reduce((rows, join) => {
+/** Writes whole rows, and reads only the columns that the query uses. */
+function narrowSerde({ plan }: Lowering, columns: readonly ScopeColumn[]): Serde<Row> {
+  const used = columnsUsed(plan);
+  const only = columns.flatMap(({ index }, position) => (used.has(index) ? position : []));
+  return internalRowSerde(
+    columns.map(({ type }) => type),
+    only,
+  );
+}
+
+/** Also gives the serde of the last join's key, by which the rows are partitioned. */
+export function joinStream(lowering: Lowering, first: Rows): [rows: Rows, key: Serde<Key> | undefined] {
+  const { joins } = lowering.plan;
+  let key: Serde<Key> | undefined;
+  const all = joins.reduce((rows, join) => {
     const { kind, within, condition } = join;
     const parts = partsOf(lowering, join);
+    key = parts.key;
     const left = rows.selectKey(keyOf(join.leftKeys, join, lowering.forgive));
     let joined: Rows;
     if (within) {
@@ -60,15 +80,19 @@ export function joinStream(lowering: Lowering, first: Rows): Rows {
           : left.joinStream(right, { ...parts, ...timing, kind: kind === 'full' ? 'outer' : kind, beforeMs, afterMs });
     } else {
       const { leftValue: streamValue, rightValue: tableValue, ...rest } = parts;
+      const isLast = join === joins.at(-1);
       joined = left.join(rightTable(lowering, join), {
         ...rest,
         kind: kind === 'left' ? 'left' : 'inner',
-        streamValue,
+        // A later join may store these rows, and must have them whole.
+        streamValue: isLast ? narrowSerde(lowering, leftColumns(lowering, join)) : streamValue,
         tableValue,
+        sharedRow: isLast ? narrowSerde(lowering, join.right.row) : tableValue,
       });
     }
     return condition && kind === 'inner' ? joined.filter(evaluateCondition(condition, 'ON', lowering.forgive)) : joined;
   }, first);
+  return [all, key];
 }
 
 export function joinTable(lowering: Lowering, first: TableRows): TableRows {
@@ -139,9 +163,9 @@ function keyOf(
 function joiner({ kind, right: source, condition }: JoinPlan, leftWidth: number, forgive: Forgive): Joiner {
   const rightWidth = source.row.length;
   const combine: Joiner = (left, right) => {
-    const joined: Row = [];
-    for (let index = 0; index < leftWidth; index++) joined.push(left === null ? null : left[index]);
-    for (let index = 0; index < rightWidth; index++) joined.push(right === null ? null : right[index]);
+    const joined: Row = new Array(leftWidth + rightWidth);
+    for (let index = 0; index < leftWidth; index++) joined[index] = left === null ? null : left[index];
+    for (let index = 0; index < rightWidth; index++) joined[leftWidth + index] = right === null ? null : right[index];
     return joined;
   };
   if (kind === 'inner' || !condition) return combine;

@@ -39,7 +39,12 @@ export interface LowerOptions extends GraphSettings {
 
 export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings }: LowerOptions = {}): Graph {
   const { ksqldb, idleTimeoutMs, maxFutureMs } = plan.settings;
-  const graph = new Graph({ ...(ksqldb && { streamTime: 'task' }), idleTimeoutMs, maxFutureMs, ...settings });
+  const graph = new Graph({
+    ...(ksqldb ? { streamTime: 'task' } : { mergesUpdates: true }),
+    idleTimeoutMs,
+    maxFutureMs,
+    ...settings,
+  });
   const builder = new Builder(graph, columnsRead(plan), ksqldb ? onFailure : undefined);
   const result = builder.lower(plan, '');
   const { relation, copiesKey, copiesValue, partitions, config } = plan.output;
@@ -153,12 +158,12 @@ function lowerStreamQuery(lowering: Lowering): Records | TableRows {
   // A record with no value has no row to compute from, and passes only a query that just selects.
   if (onlySelects && (!output.keys || plan.settings.ksqldb))
     return rekeyed(records, lowering).mapValues((row) => row && select(row));
-  let rows = joinStream(
+  let [rows, joinKey] = joinStream(
     lowering,
     records.filter((value) => value !== null),
   );
   if (where) rows = rows.filter(evaluateCondition(where, 'WHERE', forgive));
-  if (grouping) return selectFromTable(groupStream(rows, lowering, grouping), lowering);
+  if (grouping) return selectFromTable(groupStream(rows, lowering, grouping, joinKey), lowering);
   if (explosions.length > 0)
     rows = rows.flatMapValues(exploder(explosions, sourcesOf(plan).flatMap(({ row }) => row).length, forgive));
   return rekeyed(rows, lowering).mapValues(select);

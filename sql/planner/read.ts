@@ -19,15 +19,20 @@ export type Completer = RowCallback<Row> | undefined;
 /** For each relation, the positions in its row that a query or its subqueries use. */
 export type ColumnsRead = Map<CatalogRelation, Set<number>>;
 
-export function columnsRead(plan: QueryPlan, found: ColumnsRead = new Map()): ColumnsRead {
-  const { joins, where, explosions, grouping, output } = plan;
-  const selected = output.copiesValue ? [] : [...(plan.role === 'stream' ? (output.keys ?? []) : []), ...output.values];
-  const used = inputsOf([
+/** The positions in a query's joined row that its own expressions use. */
+export function columnsUsed({ role, joins, where, explosions, grouping, output }: QueryPlan): ReadonlySet<number> {
+  const selected = output.copiesValue ? [] : [...(role === 'stream' ? (output.keys ?? []) : []), ...output.values];
+  return inputsOf([
     where,
     ...explosions,
     ...joins.flatMap(({ leftKeys, rightKeys, condition }) => [...leftKeys, ...rightKeys, condition]),
     ...(grouping ? [...grouping.keys, ...grouping.calls.map(({ operand }) => operand)] : selected),
   ]);
+}
+
+export function columnsRead(plan: QueryPlan, found: ColumnsRead = new Map()): ColumnsRead {
+  const { joins } = plan;
+  const used = columnsUsed(plan);
   for (const { relation, row, columns } of sourcesOf(plan)) {
     // Stores keep whole rows, so that selecting another column later leaves them right.
     const kept =
@@ -80,8 +85,11 @@ export function rowCompleter(source: ScopeSource, columns: readonly ScopeColumn[
     .filter(({ from }) => from.part !== 'value')
     .map((column) => ({ position: source.row.indexOf(column), read: readerOf(column.from, source.relation) }));
   if (added.length === 0) return undefined;
+  const width = source.row.length;
   return (value, key, record) => {
-    const row = value.slice();
+    // Made at its full length, since an array that grows is copied.
+    const row: Row = new Array(width);
+    for (let position = 0; position < value.length; position++) row[position] = value[position];
     for (const { position, read } of added) row[position] = read(value, key, record);
     return row;
   };

@@ -36,6 +36,9 @@ export function internalKeySerde(expressions: readonly Pick<Typed, 'type'>[]): S
 }
 
 /** For stores and repartition topics. Unlike a key, a row keeps its decimals' scales and its absent columns. */
-export function internalRowSerde(types: readonly ColumnType[]): Serde<Row> {
-  return rowSerde({ columns: types.map((type, index) => ({ name: `c${index}`, type })), format: { name: 'JSON' } });
+export function internalRowSerde(types: readonly ColumnType[], only?: readonly number[]): Serde<Row> {
+  return rowSerde(
+    { columns: types.map((type, index) => ({ name: `c${index}`, type })), format: { name: 'JSON' } },
+    { only },
+  );
 }

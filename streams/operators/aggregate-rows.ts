@@ -1,7 +1,6 @@
 import type { TableAggregateNode } from '../nodes.ts';
-import { pack, packTimed, unpack, unpackTimed } from '../stores/coding.ts';
-import type { Aggregation } from './aggregate.ts';
-import { entriesOf } from './group-entries.ts';
+import { afterPrefix, pack, unpack } from '../stores/coding.ts';
+import { type Grouped, NO_WINDOW } from './groups.ts';
 import type { Receiver } from './receiver.ts';
 import type { GroupChange } from './regroup.ts';
 
@@ -16,31 +15,27 @@ const STAND_IN_TAG = 's';
  * in its place, if any. Equal rows of a group are interchangeable, so stand-ins are found by the row's bytes.
  */
 export class AggregateRowsOperator {
-  readonly #aggregation: Aggregation<TableAggregateNode['options']>;
-  readonly #repartitioned: boolean;
+  readonly #aggregation: Grouped<TableAggregateNode['options']>;
+  /** False for most stores, which spares a look-up at each change. */
+  #mayHaveStandIns: boolean;
 
-  constructor(aggregation: Aggregation<TableAggregateNode['options']>, repartitioned: boolean) {
+  constructor(aggregation: Grouped<TableAggregateNode['options']>, repartitioned: boolean) {
     this.#aggregation = aggregation;
-    this.#repartitioned = repartitioned;
+    this.#mayHaveStandIns =
+      repartitioned && aggregation.store.keys(STAND_IN_TAG, afterPrefix(STAND_IN_TAG), 1).keys.length > 0;
   }
 
   readonly receive: Receiver = (key, change) => {
-    const { options, store, record, next, sendsOld } = this.#aggregation;
-    const group = pack(options.key, key);
+    const { options, record, groups } = this.#aggregation;
+    const packedKey = pack(options.key, key);
     const { added } = change as GroupChange;
-    const removed = this.#takeHeldRow(group, (change as GroupChange).removed);
+    const removed = this.#takeHeldRow(packedKey, (change as GroupChange).removed);
     if (removed === null && added === null) return;
-    const stored = store.get(GROUP_TAG + group);
-    const before = stored === null ? undefined : unpackTimed(options.state, stored);
-    let state = before ? before.value : options.init();
-    const entries = entriesOf(options, store, GROUP_TAG + group);
-    if (removed !== null) state = options.subtract(state, removed, key, record, entries);
-    if (added !== null) state = options.add(state, added, key, record, entries);
-    const timestampMs = before ? Math.max(before.timestampMs, record.timestampMs) : record.timestampMs;
-    const empty = options.isEmpty?.(state) ?? false;
-    store.put(GROUP_TAG + group, empty ? null : packTimed(options.state, state, timestampMs));
-    const old = sendsOld && stored !== null ? unpackTimed(options.state, stored).value : null;
-    record.forwardAt(timestampMs, next, key, empty ? null : (state ?? null), old ?? null);
+    const group = groups.open(NO_WINDOW, packedKey);
+    if (removed !== null) group.state = options.subtract(group.state, removed, key, record, group.entries);
+    if (added !== null) group.state = options.add(group.state, added, key, record, group.entries);
+    group.rowKey = key;
+    groups.changed(group);
   };
 
   /** Called once a change from the repartition topic has been undone. */
@@ -54,11 +49,12 @@ export class AggregateRowsOperator {
     const standIns: (string | null)[] = JSON.parse(store.get(storeKey) ?? '[]');
     standIns.push(held === null ? null : pack(options.input, held));
     store.put(storeKey, JSON.stringify(standIns));
+    this.#mayHaveStandIns = true;
   };
 
   /** The row that the group really holds for this one. */
   #takeHeldRow(group: string, row: unknown): unknown {
-    if (row === null || !this.#repartitioned) return row;
+    if (row === null || !this.#mayHaveStandIns) return row;
     const { options, store } = this.#aggregation;
     const storeKey = this.#standInKey(group, row);
     const stored = store.get(storeKey);

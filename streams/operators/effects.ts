@@ -37,6 +37,7 @@ export class Effects {
   #spanCount: number = 0;
   #outputCount: number = 0;
   #outputBytes: number = 0;
+  #hasMerged: boolean = false;
 
   constructor(counters: StepCounters, rejects: Pick<Rejects, 'reject'>) {
     this.counters = counters;
@@ -48,7 +49,19 @@ export class Effects {
     return this.#outputBytes + this.journal.sizeBytes >= COMMIT_BYTES;
   }
 
+  /** The transaction has changes that cannot be undone record by record. */
+  get hasMerged(): boolean {
+    return this.#hasMerged;
+  }
+
+  /** Counts a group whose updates are being merged, and that is written before the commit. */
+  hold(sizeBytes: number): void {
+    this.#hasMerged = true;
+    this.journal.sizeBytes += sizeBytes;
+  }
+
   startTransaction(): void {
+    this.#hasMerged = false;
     this.#outputBytes = 0;
     this.journal.sizeBytes = 0;
   }

@@ -11,7 +11,7 @@ import {
 } from '../stores/coding.ts';
 import { nextSequence } from '../stores/counters.ts';
 import { Schedule } from '../stores/schedule.ts';
-import { fold } from './aggregate.ts';
+import { NO_WINDOW } from './groups.ts';
 import { WindowingOperator } from './windowing.ts';
 
 const WINDOW_TAG = 'w';
@@ -39,7 +39,7 @@ export class SlidingOperator extends WindowingOperator {
   readonly #expiries: Schedule = new Schedule(this.site.store, 'e');
 
   protected add(key: unknown, value: unknown, clockMs: number): boolean {
-    const { options, store, record, windows } = this.site;
+    const { options, store, record, windows, groups } = this.site;
     const { timestampMs } = record;
     const openFromMs = Math.max(this.closedBeforeMs, this.closingBound(clockMs));
     if (timestampMs + 1 < openFromMs) return false;
@@ -51,7 +51,8 @@ export class SlidingOperator extends WindowingOperator {
       const storeKey = slidingPrefix(packedKey) + packTime(startMs);
       const rowKey = windows.emit === 'changes' ? { key, startMs, endMs: startMs + windows.sizeMs } : undefined;
       if (store.get(storeKey) === null) this.#open(storeKey, startMs, records, key, rowKey);
-      else if (startMs <= timestampMs && startMs >= openFromMs) fold(this.site, storeKey, key, value, rowKey);
+      else if (startMs <= timestampMs && startMs >= openFromMs)
+        this.fold(groups.open(NO_WINDOW, storeKey), key, value, rowKey);
     }
     return this.#startOfLeft(timestampMs) >= openFromMs;
   }

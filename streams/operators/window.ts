@@ -1,6 +1,5 @@
 import { NO_WATERMARK } from '../../core/steps/manifest.ts';
 import { pack, packTime, TIME_LENGTH, unpackTime } from '../stores/coding.ts';
-import { fold } from './aggregate.ts';
 import { ENTRY_TAG } from './group-entries.ts';
 import { gridOf, type WindowGrid } from './window-grid.ts';
 import { WindowingOperator } from './windowing.ts';
@@ -27,11 +26,9 @@ export class WindowOperator extends WindowingOperator {
     keys: [],
     listedBefore: tag + packTime(NO_WATERMARK),
   }));
-  #lastStartMs: number = 0;
-  #lastStart: string = packTime(0);
 
   protected add(key: unknown, value: unknown, clockMs: number): boolean {
-    const { options, record, windows } = this.site;
+    const { options, record, windows, groups } = this.site;
     const { graceMs, emit } = windows;
     const { timestampMs } = record;
     const packedKey = pack(options.key, key);
@@ -48,12 +45,8 @@ export class WindowOperator extends WindowingOperator {
         inTime = false;
         continue;
       }
-      if (startMs !== this.#lastStartMs) {
-        this.#lastStartMs = startMs;
-        this.#lastStart = packTime(startMs);
-      }
-      const rowKey = emit === 'changes' ? { key, startMs, endMs } : undefined;
-      fold(this.site, this.#lastStart + packedKey, key, value, rowKey);
+      const group = groups.open(startMs, packedKey);
+      this.fold(group, key, value, group.rowKey ?? (emit === 'changes' ? { key, startMs, endMs } : undefined));
     }
     return inTime;
   }
@@ -66,6 +59,8 @@ export class WindowOperator extends WindowingOperator {
   }
 
   protected close(): boolean {
+    const { groups } = this.site;
+    if (groups.holdsBefore(this.closedBeforeMs)) groups.release();
     return this.#closings.every((closing) => this.#remove(closing));
   }
 

@@ -1,11 +1,11 @@
 import type { WindowNode, Windows } from '../nodes.ts';
 import { pack, unpack, unpackTimed } from '../stores/coding.ts';
-import type { Aggregation } from './aggregate.ts';
 import { entriesOf } from './group-entries.ts';
+import type { Group, Grouped } from './groups.ts';
 import { missingGroupKey, type Receiver } from './receiver.ts';
 import { TimedOperator } from './timed.ts';
 
-export interface WindowSite extends Aggregation<WindowNode['options']> {
+export interface WindowSite extends Grouped<WindowNode['options']> {
   readonly windows: Windows;
 }
 
@@ -26,6 +26,14 @@ export abstract class WindowingOperator extends TimedOperator<WindowSite> {
     this.closedBeforeMs = Math.max(this.closedBeforeMs, this.closingBound(this.watermarkMs), finishedMs);
     // A final row has a time within its window, so later nodes must wait for the windows that are still open.
     return this.close() && this.passTimeOn(windows.emit === 'final' ? this.closedBeforeMs : undefined);
+  }
+
+  /** Adds a value to a group, and gives the update as a change of `rowKey`, if there is one. */
+  protected fold(group: Group, key: unknown, value: unknown, rowKey: unknown): void {
+    const { options, record, groups } = this.site;
+    group.state = options.add(group.state, value, key, record, group.entries);
+    group.rowKey = rowKey;
+    groups.changed(group);
   }
 
   /** Returns false if a window of the record was closed. */

@@ -41,6 +41,7 @@ export class Committer {
     if (!this.hasChanges(session, tasks)) return;
     const { context, group, progress, stores, layout, run, counters } = this.#resources;
     const beganMs = context.log.clock.monotonicMs();
+    for (const { task } of tasks) task.release();
     const changed = this.#changedTasks(tasks);
     // Offsets are what the group fences, and what a task's next owner waits for. A task can write without moving
     // them, as at a timer, so those of every task go with every commit.

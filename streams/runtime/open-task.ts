@@ -18,13 +18,13 @@ export function openTask(resources: Resources, session: Session, taskPlan: TaskP
   const { context, group, upstream, layout, progress: own } = resources;
   const { consumer } = group;
   const { stage, partition } = taskPlan;
-  const { effects } = session;
+  const { effects, merges } = session;
   const entry = own.entries.get(taskKey(stage.name, partition)) as TaskEntry | undefined;
   const record = new CurrentRecord(partition);
   const stores = resources.stores.activate(taskPlan.id, (changelog) => session.writerOf(changelog), effects.journal);
   const surroundings = { record, effects, settings: resources.settings, clock: context.log.clock };
   const writers = session.writersOf(stage);
-  const wiring = new Wiring(stage, { ...surroundings, stores, writers, wake: () => consumer.wake() });
+  const wiring = new Wiring(stage, { ...surroundings, stores, writers, merges, wake: () => consumer.wake() });
   const ends = context.mode !== 'follow';
   const inputs = stage.inputs.map((plan) => {
     const { topic } = plan;

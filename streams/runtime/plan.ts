@@ -55,6 +55,15 @@ export interface StagePlan {
   readonly inputs: readonly InputPlan[];
 }
 
+const FOLLOWS_ROWS: ReadonlySet<Operation['kind']> = new Set([
+  'filterRows',
+  'mapRows',
+  'mapKeys',
+  'regroup',
+  'aggregateRows',
+  'sink',
+]);
+
 /** Every node that the inputs feed, parents first. */
 export function nodesOf({ inputs }: Pick<StagePlan, 'inputs'>): PlanNode[] {
   const nodes = new Set(inputs.flatMap(({ children }) => children.map(({ node }) => node)));
@@ -69,6 +78,15 @@ export function sendsOld({ children }: PlanNode): boolean {
     return (
       kind === 'filterRows' || kind === 'regroup' || ((kind === 'mapRows' || kind === 'mapKeys') && sendsOld(node))
     );
+  });
+}
+
+/** Whether all that comes after a table's node depends only on its rows, and not on each of their updates. */
+export function feedsOnlyTables({ children }: Outlet): boolean {
+  return children.every(({ node }) => {
+    const { operation } = node;
+    if (operation.kind === 'send') return feedsOnlyTables(operation.to);
+    return FOLLOWS_ROWS.has(operation.kind) && feedsOnlyTables(node);
   });
 }
 

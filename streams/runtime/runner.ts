@@ -38,6 +38,8 @@ export class Runner {
   /** Since the last commit. */
   #setbacks: number = 0;
   #replays: boolean;
+  /** False once a bad record has come up among merged updates. */
+  #mayMerge: boolean = true;
 
   constructor(resources: Resources, session: Session, signal: AbortSignal) {
     this.#resources = resources;
@@ -76,7 +78,7 @@ export class Runner {
       return true;
     }
     // A new producer fences whoever else has this instance's id, which only the group's member may do.
-    if (!this.#session && (await group.isMember())) this.#session = await Session.open(this.#resources);
+    if (!this.#session && (await group.isMember())) this.#session = await Session.open(this.#resources, this.#mayMerge);
     const session = this.#session;
     if (session) await this.#tasks.update(session);
     if (session && this.#replays) await this.#replay(session);
@@ -115,7 +117,7 @@ export class Runner {
       return !this.#timeline.advance() || busy;
     } catch (error) {
       // The bad record has been undone, so all before it can be delivered.
-      if (error instanceof BadRecordError) await this.#commit();
+      if (error instanceof BadRecordError && !session.effects.hasMerged) await this.#commit();
       throw error;
     }
   }
@@ -178,6 +180,12 @@ export class Runner {
   /** Returns whether the run is over. */
   async #recover(error: unknown): Promise<boolean> {
     const { log, name, mode } = this.#resources.context;
+    if (error instanceof BadRecordError && this.#session?.effects.hasMerged) {
+      // Only one update at a time shows which record is to blame, and what came before it.
+      this.#mayMerge = false;
+      await this.#goBack();
+      return false;
+    }
     this.#setbacks++;
     const givesUp = mode !== 'follow' && isOutage(error) && this.#setbacks >= OUTAGES_TO_GIVE_UP;
     if (givesUp || !isSetback(error)) throw error;

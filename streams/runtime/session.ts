@@ -17,6 +17,8 @@ type Parts = Pick<Resources, 'context' | 'settings' | 'counters' | 'stages' | 'l
 /** An instance's means of writing. After any failed transaction it makes new ones, which settles what was in doubt. */
 export class Session {
   readonly producer: BatchProducer;
+  /** Its tasks merge the updates of a row. */
+  readonly merges: boolean;
   /** Writes the output outside the transaction, where at least once is enough. */
   readonly #eagerProducer: BatchProducer | undefined;
   readonly #parts: Parts;
@@ -24,8 +26,9 @@ export class Session {
   readonly #progressTopic: string;
   #effects: Effects | undefined;
 
-  private constructor(parts: Parts) {
-    const { log, pipeline, name, instanceId } = parts.context;
+  private constructor(parts: Parts, mayMerge: boolean) {
+    const { log, pipeline, name, instanceId, onError, replays } = parts.context;
+    this.merges = mayMerge && parts.settings.mergesUpdates === true && onError === 'stop' && !replays;
     this.#parts = parts;
     this.#progressTopic = progressTopic(pipeline, name);
     const transactionalId = transactionalIdOf(pipeline, name, instanceId);
@@ -35,8 +38,8 @@ export class Session {
   }
 
   /** Its first transaction has begun. */
-  static async open(parts: Parts): Promise<Session> {
-    const session = new Session(parts);
+  static async open(parts: Parts, mayMerge: boolean = true): Promise<Session> {
+    const session = new Session(parts, mayMerge);
     try {
       await session.#prepare();
       return session;

@@ -57,6 +57,11 @@ export class Task {
     return this.#wiring.timed.every((operator) => operator.advance());
   }
 
+  /** Stores and passes on the updates that were being merged. No commit may come before it. */
+  release(): void {
+    for (const groups of this.#wiring.groups) groups.release();
+  }
+
   /** Ask once the inputs are loaded. Under steady input there may always be calls under way, but not those first ones. */
   hasPassedOnLoad(): boolean {
     return this.#wiring.timed.every((operator) => operator.hasPassedOnLoad());

@@ -4,7 +4,8 @@ import type { Serde } from '../../core/schema/types.ts';
 import { NO_WATERMARK } from '../../core/steps/manifest.ts';
 import type { Serdes } from '../graph-options.ts';
 import { aggregateOperator } from '../operators/aggregate.ts';
-import { AggregateRowsOperator } from '../operators/aggregate-rows.ts';
+import { AggregateRowsOperator, GROUP_TAG } from '../operators/aggregate-rows.ts';
+import { type Grouped, Groups } from '../operators/groups.ts';
 import { joinOperator } from '../operators/join.ts';
 import { matchOperator, referOperator, resolveOperator } from '../operators/join-foreign.ts';
 import { StreamJoinOperator } from '../operators/join-streams.ts';
@@ -23,6 +24,7 @@ import type { TimedOperator } from '../operators/timed.ts';
 import { WindowOperator } from '../operators/window.ts';
 import type { LoggedStore } from '../stores/logged-store.ts';
 import {
+  feedsOnlyTables,
   type InputPlan,
   nodesOf,
   type Operation,
@@ -40,6 +42,8 @@ export interface TaskParts extends TaskSurroundings {
   readonly stores: ReadonlyMap<string, LoggedStore>;
   /** By topic. */
   readonly writers: ReadonlyMap<string, TopicWriter>;
+  /** Aggregates merge their updates where they can. */
+  readonly merges: boolean;
 }
 
 export interface WiredInput {
@@ -68,6 +72,8 @@ const WINDOW_OPERATORS = { time: WindowOperator, sliding: SlidingOperator, sessi
 export class Wiring {
   /** Each comes before those that it feeds. */
   readonly timed: TimedOperator[] = [];
+  /** In the same order. */
+  readonly groups: Groups[] = [];
   /** The time at each place where the task writes. */
   readonly outputTimes: EventTime[] = [];
   readonly #parts: TaskParts;
@@ -142,16 +148,21 @@ export class Wiring {
       case 'regroup':
         return regroupOperator(operation, record, next);
       case 'aggregate':
-        return aggregateOperator({ ...site(), options: operation.options });
+        return aggregateOperator(this.#grouped(node, { ...site(), options: operation.options }));
       case 'aggregateRows': {
         const input = node.parents.find((parent) => 'topic' in parent);
-        const operator = new AggregateRowsOperator({ ...site(), options: operation.options }, input !== undefined);
+        const operator = new AggregateRowsOperator(
+          this.#grouped(node, { ...site(), options: operation.options }),
+          input !== undefined,
+        );
         if (input) this.#rejected.set(input, operator.rejected);
         return operator.receive;
       }
       case 'window': {
         const { options, windows } = operation;
-        return this.#timed(new WINDOW_OPERATORS[windows.kind]({ ...site(), options, windows }));
+        return this.#timed(
+          new WINDOW_OPERATORS[windows.kind]({ ...this.#grouped(node, { ...site(), options }), windows }),
+        );
       }
       case 'join':
       case 'joinGlobal':
@@ -182,6 +193,19 @@ export class Wiring {
   #timed(operator: TimedOperator): readonly Receiver[] {
     this.timed.unshift(operator);
     return operator.receivers;
+  }
+
+  #grouped<Wired extends Omit<Grouped, 'groups'>>(node: PlanNode, site: Wired): Wired & Pick<Grouped, 'groups'> {
+    const { operation } = node;
+    // Sessions and sliding windows read their states straight from the store.
+    const canMerge = (operation.kind !== 'window' || operation.windows.kind === 'time') && feedsOnlyTables(node);
+    const groups = new Groups(
+      site,
+      this.#parts.merges && canMerge,
+      operation.kind === 'aggregateRows' ? GROUP_TAG : '',
+    );
+    this.groups.unshift(groups);
+    return { ...site, groups };
   }
 
   #site(node: PlanNode, next: Receiver): Site {

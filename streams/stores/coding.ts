@@ -5,6 +5,9 @@ import { MillraceError, messageOf } from '../../core/common/errors.ts';
 import type { Serde } from '../../core/schema/types.ts';
 
 const TIME_BYTES = 8;
+/** Up to these lengths, JavaScript packs and unpacks quicker than a call into native code. */
+const SHORT_BYTES = 12;
+const LOOP_BYTES = 40;
 const scratch: ByteWriter = new ByteWriter();
 
 export interface Timed<T> {
@@ -14,16 +17,40 @@ export interface Timed<T> {
 }
 
 export function packSpan({ bytes, start, end }: ByteSpan): string {
-  return bytes.toString('latin1', start, end);
+  if (end - start > SHORT_BYTES || start + SHORT_BYTES > bytes.length) return bytes.toString('latin1', start, end);
+  const at = (offset: number): number => bytes[start + offset] as number;
+  const text = String.fromCharCode(
+    at(0),
+    at(1),
+    at(2),
+    at(3),
+    at(4),
+    at(5),
+    at(6),
+    at(7),
+    at(8),
+    at(9),
+    at(10),
+    at(11),
+  );
+  return text.slice(0, end - start);
 }
 
 /** Replaces what the writer holds. */
 export function unpackInto(packed: string, writer: ByteWriter): ByteSpan {
-  writer.end = writer.reset().reserve(packed.length).write(packed, 0, 'latin1');
+  writePacked(packed, writer.reset());
   return writer;
 }
 
-export function pack<T>(serde: Serde<T>, value: T): string {
+function writePacked(packed: string, writer: ByteWriter): void {
+  const bytes = writer.reserve(packed.length);
+  const start = writer.end;
+  if (packed.length > LOOP_BYTES) bytes.write(packed, start, 'latin1');
+  else for (let index = 0; index < packed.length; index++) bytes[start + index] = packed.charCodeAt(index);
+  writer.end = start + packed.length;
+}
+
+export function pack<T>(serde: Pick<Serde<T>, 'encode'>, value: T): string {
   serde.encode(value, scratch.reset());
   return packSpan(scratch);
 }
@@ -76,7 +103,17 @@ function unpackWord(packed: string, position: number): number {
 /** A whole number as 8 bytes that sort as the numbers do. */
 export function packTime(timeMs: number): string {
   const high = Math.floor(timeMs / WORD);
-  return packWord(high + SIGN) + packWord(timeMs - high * WORD);
+  const [first, low] = [high + SIGN, timeMs - high * WORD];
+  return String.fromCharCode(
+    first >>> 24,
+    (first >>> 16) & 255,
+    (first >>> 8) & 255,
+    first & 255,
+    low >>> 24,
+    (low >>> 16) & 255,
+    (low >>> 8) & 255,
+    low & 255,
+  );
 }
 
 export function unpackTime(packed: string, position: number = 0): number {
@@ -126,8 +163,6 @@ export function afterPrefix(prefix: string): string {
 
 /** Carries what is packed already through a repartition topic. */
 export const packedSerde: Serde<string> = {
-  encode(packed: string, writer: ByteWriter): void {
-    writer.end += writer.reserve(packed.length).write(packed, writer.end, 'latin1');
-  },
+  encode: writePacked,
   decode: packSpan,
 };

@@ -1,6 +1,6 @@
 import type { PartitionWriter, RecordCursor } from '../../core/client/batch-api.ts';
 import { ByteWriter } from '../../core/common/bytes.ts';
-import type { Store, StoreChange } from '../../core/state/store.ts';
+import type { Store, StoreChange, StoreEntry } from '../../core/state/store.ts';
 import { checkRecordSize } from '../record-size.ts';
 import { type ChangelogExtent, encodeCheckpoint, resumeOffset } from './checkpoint.ts';
 import { packSpan, unpackInto } from './coding.ts';
@@ -79,7 +79,7 @@ export class LoggedStore {
   getCommitted(key: string): string | null {
     const unsaved = this.#unsaved.get(key);
     if (unsaved !== undefined) return unsaved;
-    return this.#local.get(bytesOf(key))?.toString('latin1') ?? null;
+    return this.#local.getPacked(key) ?? null;
   }
 
   /** `null` deletes. */
@@ -112,7 +112,7 @@ export class LoggedStore {
         if (typeof value === 'string') found.push([changed, value]);
       }
     };
-    for (const saved of this.#local.range({ from: bytesOf(from), to: bytesOf(to) })) {
+    for (const saved of this.#saved(from, to)) {
       const key = saved.key.toString('latin1');
       takeChangesBelow(key);
       if (found.length >= limit) break;
@@ -126,7 +126,7 @@ export class LoggedStore {
   keys(from: string, to: string, limit: number): KeyPage {
     const keys = new Set<string>();
     let next = to;
-    for (const { key } of this.#local.range({ from: bytesOf(from), to: bytesOf(to) })) {
+    for (const { key } of this.#saved(from, to)) {
       if (keys.size === limit) {
         next = key.toString('latin1');
         break;
@@ -137,6 +137,10 @@ export class LoggedStore {
       for (const key of overlay.keys()) if (key >= from && key < next) keys.add(key);
     }
     return { keys: [...keys].sort(), next };
+  }
+
+  #saved(from: string, to: string): Iterable<StoreEntry> {
+    return this.#local.range({ from: bytesOf(from), to: bytesOf(to) });
   }
 
   /** Adds the last value of each changed key to the open transaction. */

@@ -192,7 +192,7 @@ export class GraphDriver {
     }
     const writers = new Map(outputsOf(stage).map((topic) => [topic, this.#makeTopic(topic)]));
     const surroundings = { record: new CurrentRecord(0), effects, settings, clock: this.#clock };
-    const wiring = new Wiring(stage, { ...surroundings, stores, writers, wake: () => this.#wake() });
+    const wiring = new Wiring(stage, { ...surroundings, stores, writers, merges: false, wake: () => this.#wake() });
     const inputs = stage.inputs.map((plan) => {
       const topic = this.#makeTopic(plan.topic);
       const consumer = { endOffset: (): number => topic.endOffset, pause(): void {}, resume(): void {} };

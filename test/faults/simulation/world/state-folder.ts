@@ -34,6 +34,7 @@ export class StateFolder {
         return memory.checkpoint;
       },
       get: (key) => memory.get(key),
+      getPacked: (key) => memory.getPacked(key),
       range: (range) => memory.range(range),
       async write(given, checkpoint): Promise<void> {
         const changes = Array.from(given, ({ key, value }) => ({

@@ -1,0 +1,134 @@
+import type { Header } from '../../core/protocol/header.ts';
+import type { AggregateOptions } from '../graph-options.ts';
+import { packTime, packTimed, unpackTimed } from '../stores/coding.ts';
+import { NO_HEADERS } from './current-record.ts';
+import { type EntryOptions, entriesOf, type GroupEntries } from './group-entries.ts';
+import type { Site } from './site.ts';
+
+/** What a held group costs beyond its stored bytes: its objects now, and its records at the commit. */
+const HELD_GROUP_BYTES = 256;
+/** The start of the one window that holds the groups of an aggregate with no windows. */
+export const NO_WINDOW: number = Number.POSITIVE_INFINITY;
+
+type AnyOptions = AggregateOptions<unknown, unknown, unknown>;
+
+interface Aggregation<Options = AnyOptions> extends Site {
+  readonly options: Options & EntryOptions & { readonly isEmpty?: ((state: unknown) => boolean) | undefined };
+}
+
+/** What every kind of aggregate is wired to. */
+export interface Grouped<Options = AnyOptions> extends Aggregation<Options> {
+  readonly groups: Groups;
+}
+
+/** A group's state while it is being changed. */
+export interface Group {
+  readonly storeKey: string;
+  /** What the store has, and later nodes know. */
+  readonly stored: string | null;
+  readonly entries: GroupEntries | undefined;
+  state: unknown;
+  /** The key under which later nodes hear of the change. Undefined if they do not. */
+  rowKey: unknown;
+  timestampMs: number;
+  /** These three are of the last record that changed a held group. */
+  turn: number;
+  clockMs: number;
+  headers: readonly Header[];
+}
+
+/**
+ * The states of one aggregate. Each change is stored and passed on at once, unless updates are merged. Then a
+ * changed group stays decoded until `release`, which does so for its last change only. Such changes cannot be undone
+ * one by one, so after a bad record the step must go back to its last commit.
+ */
+export class Groups {
+  readonly #site: Aggregation;
+  readonly #merges: boolean;
+  readonly #tag: string;
+  /** By their window's start, and then by their packed key. */
+  readonly #held: Map<number, Map<string, Group>> = new Map();
+  #turns: number = 0;
+
+  /** A store key is the tag or the window's start, and then the group's key. */
+  constructor(site: Aggregation, merges: boolean, tag: string = '') {
+    this.#site = site;
+    this.#merges = merges;
+    this.#tag = tag;
+  }
+
+  /** Whether a window that starts before the time has held groups. */
+  holdsBefore(startMs: number): boolean {
+    for (const heldMs of this.#held.keys()) if (heldMs < startMs) return true;
+    return false;
+  }
+
+  /** Change the group's state, and then call `changed`. */
+  open(startMs: number, packedKey: string): Group {
+    if (!this.#merges) return this.#read(startMs, packedKey);
+    return this.#held.get(startMs)?.get(packedKey) ?? this.#hold(startMs, packedKey);
+  }
+
+  changed(group: Group): void {
+    const { record } = this.#site;
+    if (record.timestampMs > group.timestampMs) group.timestampMs = record.timestampMs;
+    if (!this.#merges) {
+      this.#write(group);
+      return;
+    }
+    group.turn = ++this.#turns;
+    group.clockMs = record.clockMs;
+    group.headers = record.headers;
+  }
+
+  /** Call it only between records. What is passed on is a selection of the unmerged updates, in their order. */
+  release(): void {
+    if (this.#held.size === 0) return;
+    const { record, effects, store } = this.#site;
+    const groups = [...this.#held.values()].flatMap((byKey) => [...byKey.values()]);
+    this.#held.clear();
+    this.#turns = 0;
+    for (const group of groups.sort((first, second) => first.turn - second.turn)) {
+      const { timestampMs, clockMs, headers } = group;
+      record.recall({ topic: store.changelog.topic, timestampMs, clockMs, headers });
+      this.#write(group);
+      effects.keep();
+    }
+  }
+
+  #hold(startMs: number, packedKey: string): Group {
+    const group = this.#read(startMs, packedKey);
+    const byKey = this.#held.get(startMs) ?? new Map<string, Group>();
+    this.#held.set(startMs, byKey.set(packedKey, group));
+    this.#site.effects.hold(HELD_GROUP_BYTES + 2 * (group.storeKey.length + (group.stored?.length ?? 0)));
+    return group;
+  }
+
+  #read(startMs: number, packedKey: string): Group {
+    const { options, store, record } = this.#site;
+    const storeKey = (startMs === NO_WINDOW ? this.#tag : packTime(startMs)) + packedKey;
+    const stored = store.get(storeKey);
+    const before = stored === null ? undefined : unpackTimed(options.state, stored);
+    return {
+      storeKey,
+      stored,
+      entries: entriesOf(options, store, storeKey),
+      state: before ? before.value : options.init(),
+      rowKey: undefined,
+      timestampMs: before ? before.timestampMs : record.timestampMs,
+      turn: 0,
+      clockMs: record.clockMs,
+      headers: NO_HEADERS,
+    };
+  }
+
+  #write({ storeKey, stored, state, rowKey, timestampMs }: Group): void {
+    const { options, store, record, next, sendsOld } = this.#site;
+    const isEmpty = options.isEmpty?.(state) ?? false;
+    store.put(storeKey, isEmpty ? null : packTimed(options.state, state, timestampMs));
+    if (rowKey === undefined) return;
+    // The first copy may have been changed.
+    const old = sendsOld && stored !== null ? unpackTimed(options.state, stored).value : null;
+    record.forwardAt(timestampMs, next, rowKey, isEmpty ? null : (state ?? null), old ?? null);
+  }
+}
