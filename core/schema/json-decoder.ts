@@ -4,7 +4,16 @@ import { inColumn, quoteValue } from './bad-value.ts';
 import { generate, numbered } from './generate.ts';
 import { FieldNames, UNKNOWN_FIELD } from './json-names.ts';
 import { type JsonReader, scalarReader, wrongType } from './json-scalars.ts';
-import { CLOSE_ARRAY, CLOSE_OBJECT, COLON, JsonScanner, OPEN_ARRAY, OPEN_OBJECT } from './json-scanner.ts';
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  JsonScanner,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  SPACE,
+} from './json-scanner.ts';
 import { plainParser, type ScalarType } from './plain-text.ts';
 import type { TextOptions } from './spellings.ts';
 import type { Column, ColumnType, Row, Value } from './types.ts';
@@ -102,7 +111,10 @@ function readerFor(type: ColumnType, text: TextOptions | undefined): JsonReader 
   }
 }
 
-/** The generated loop guesses that each member is the field after the last one, and checks that byte by byte. */
+/**
+ * The generated loop guesses that each member is the field after the last one. While that holds, and a comma follows
+ * each value at once, it falls from case to case. Any other member is looked up by its name.
+ */
 function objectReader(
   fields: readonly Column[],
   { only, text }: DecodeOptions,
@@ -111,17 +123,19 @@ function objectReader(
   const isWanted = (index: number): boolean => only?.includes(index) ?? true;
   const readers = fields.map(({ type }, index) => (isWanted(index) ? readerFor(type, text) : undefined));
   const source = `function (scanner) {
-    const { bytes, end } = scanner;
+    const { bytes, view, end } = scanner;
     ${fields.map((_, index) => `let value${index};`).join(' ')}
     let guess = 0;
-    for (let more = scanner.enter(${CLOSE_OBJECT}); more; more = scanner.more(${CLOSE_OBJECT})) {
+    members: for (let more = scanner.enter(${CLOSE_OBJECT}); more; more = scanner.more(${CLOSE_OBJECT})) {
       scanner.peek();
-      const at = scanner.position;
+      let at = scanner.position;
       let field = ${UNKNOWN_FIELD};
-      switch (guess) { ${fields.map(guessSource).join('\n')} }
-      if (field < 0) field = names.read(scanner);
-      guess = field < 0 ? guess : field + 1;
       try {
+        switch (guess) { ${fields.map((field, index) => guessSource(field, index, isWanted(index))).join('\n')} }
+        field = ${UNKNOWN_FIELD};
+        scanner.position = at;
+        field = names.read(scanner);
+        guess = field < 0 ? guess : field + 1;
         switch (field) {
           ${fields.map((_, index) => (isWanted(index) ? readSource(index, fields.length) : '')).join('\n')}
           default: scanner.skipValue();
@@ -135,18 +149,36 @@ function objectReader(
   const label = role === 'row' ? 'Column' : 'Field';
   return generate(source, {
     names: new FieldNames(fields.map(({ name }) => name)),
-    explain: (error: unknown, field: number): unknown => inColumn(error, fields[field % fields.length]?.name, label),
+    explain: (error: unknown, field: number): unknown =>
+      field < 0 ? error : inColumn(error, fields[field % fields.length]?.name, label),
     ...numbered('read', readers),
   });
 }
 
-function guessSource({ name }: Column, index: number): string {
-  const expected = [...Buffer.from(`${JSON.stringify(name)}:`)];
-  if (expected.length > MAX_INLINE_NAME_BYTES) return '';
-  const matches = expected.map((byte, offset) => `bytes[at + ${offset}] === ${byte}`).join(' && ');
+function guessSource({ name }: Column, index: number, isWanted: boolean): string {
+  const expected = Buffer.from(`${JSON.stringify(name)}:`);
+  if (expected.length > MAX_INLINE_NAME_BYTES) return `case ${index}: break;`;
   return `case ${index}:
-    if (at + ${expected.length} <= end && ${matches}) { scanner.position = at + ${expected.length}; field = ${index}; }
-    break;`;
+    if (!(at + ${expected.length} <= end && ${matchSource(expected)})) break;
+    scanner.position = at + ${expected.length};
+    field = ${index};
+    guess = ${index + 1};
+    ${isWanted ? `value${index} = scanner.acceptNull() ? null : read${index}(scanner);` : 'scanner.skipValue();'}
+    at = scanner.position;
+    if (at + 1 >= end || bytes[at] !== ${COMMA}) continue members;
+    at += bytes[at + 1] === ${SPACE} ? 2 : 1;`;
+}
+
+/** Compares four bytes at a time. The last four may overlap those before. */
+function matchSource(expected: Buffer): string {
+  if (expected.length < 4)
+    return Array.from(expected, (byte, offset) => `bytes[at + ${offset}] === ${byte}`).join(' && ');
+  const offsets = Array.from({ length: Math.ceil(expected.length / 4) }, (_, word) =>
+    Math.min(word * 4, expected.length - 4),
+  );
+  return offsets
+    .map((offset) => `view.getInt32(at + ${offset}, true) === ${expected.readInt32LE(offset)}`)
+    .join(' && ');
 }
 
 /** A name in another case never replaces a value, so the exact name wins wherever it stands. */

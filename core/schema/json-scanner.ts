@@ -31,8 +31,15 @@ export function startsNumber(byte: number): boolean {
   return byte === MINUS || (byte >= ZERO && byte <= NINE);
 }
 
+/** True only if none of the four bytes is a quote, a backslash, a control character or beyond ASCII. */
+function isPlainWord(word: number): boolean {
+  const borrows = ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020);
+  return ((borrows | word) & 0x80808080) === 0;
+}
+
 export class JsonScanner {
   bytes: Buffer = Buffer.alloc(0);
+  view: DataView = new DataView(this.bytes.buffer);
   position: number = 0;
   end: number = 0;
   /** Where the last string or number began. A string's quote counts. */
@@ -46,7 +53,10 @@ export class JsonScanner {
   private isAscii: boolean = true;
 
   over(span: ByteSpan): this {
-    this.bytes = span.bytes;
+    if (span.bytes !== this.bytes) {
+      this.bytes = span.bytes;
+      this.view = new DataView(span.bytes.buffer, span.bytes.byteOffset, span.bytes.length);
+    }
     this.start = span.start;
     this.position = span.start;
     this.end = span.end;
@@ -128,8 +138,9 @@ export class JsonScanner {
 
   /** Steps over the string whose quote is at the position. */
   scanString(): void {
-    const { bytes, end } = this;
+    const { bytes, view, end } = this;
     let position = this.position + 1;
+    while (position + 4 <= end && isPlainWord(view.getInt32(position, true))) position += 4;
     let allBits = 0;
     this.tokenStart = this.position;
     this.hasEscapes = false;
@@ -154,7 +165,28 @@ export class JsonScanner {
 
   /** Steps over the number at the position, and sets `digits` and `scale`. */
   scanNumber(): void {
-    this.tokenStart = this.position;
+    const { bytes, end, position: start } = this;
+    this.tokenStart = start;
+    let position = start;
+    let digits = 0;
+    let byte = END;
+    for (; position < end; position++) {
+      byte = bytes[position] as number;
+      if (byte < ZERO || byte > NINE) break;
+      digits = digits * 10 + (byte - ZERO);
+    }
+    const count = position - start;
+    const isWhole = count > 0 && byte !== POINT && (byte | 0x20) !== 0x65;
+    if (!isWhole || (count > 1 && bytes[start] === ZERO)) {
+      this.scanAnyNumber();
+      return;
+    }
+    this.position = position;
+    this.digits = digits;
+    this.scale = count > EXACT_DIGITS ? -1 : 0;
+  }
+
+  private scanAnyNumber(): void {
     const negative = this.current() === MINUS;
     if (negative) this.position++;
     this.digits = 0;

@@ -184,7 +184,9 @@ export class LoggedStore {
   }
 
   #addUnsaved(key: string, value: string | null): void {
-    this.#unsaved.set(key, value);
+    // Many keys come and go between two saves, and need then be neither kept nor written.
+    if (value === null && this.#local.getPacked(key) === undefined) this.#unsaved.delete(key);
+    else this.#unsaved.set(key, value);
     this.#tailBytes += entryBytes(key, value);
   }
 
