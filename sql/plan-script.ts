@@ -159,7 +159,11 @@ export function planScript(scripts: readonly string[], known: KnownNames, schema
 /** Failures past this many in one run are not logged, so that they cannot flood the log. */
 const LOGGED_FAILURES = 100;
 
-export function plannedQuery(name: string, plan: QueryPlan): Omit<PlannedQuery, keyof ScriptPlace> {
+export function plannedQuery(
+  name: string,
+  plan: QueryPlan,
+  givesEveryChange: boolean = false,
+): Omit<PlannedQuery, keyof ScriptPlace> {
   return {
     name,
     reads: [...new Set(relationsRead(plan).map(({ topic }) => topic))],
@@ -172,6 +176,7 @@ export function plannedQuery(name: string, plan: QueryPlan): Omit<PlannedQuery, 
       ]);
       let failures = 0;
       const graph = lowerQuery(plan, {
+        ...(givesEveryChange && { mergesUpdates: false }),
         onFailure({ code, message }): void {
           if (failures++ < LOGGED_FAILURES) context.log.logger.warn(`${message} It gives NULL.`, { step: name, code });
         },

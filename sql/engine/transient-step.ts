@@ -44,7 +44,7 @@ export async function startTransientStep(
     skips: plan.isPush && plan.settings.offsetReset === 'latest' ? streams.map((stream) => stream.topic) : [],
     // It must end, and outlive any query that feeds it, so it goes by what its topics hold.
     writersOf: () => [],
-    create: plannedQuery(id, query).create,
+    create: plannedQuery(id, query, plan.isPush).create,
   };
   const forget = (): Promise<void> =>
     steps.forget(id, [topic]).catch((error: unknown) => {

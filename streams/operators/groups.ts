@@ -66,7 +66,15 @@ export class Groups {
   /** Change the group's state, and then call `changed`. */
   open(startMs: number, packedKey: string): Group {
     if (!this.#merges) return this.#read(startMs, packedKey);
-    return this.#held.get(startMs)?.get(packedKey) ?? this.#hold(startMs, packedKey);
+    const group = this.#held.get(startMs)?.get(packedKey);
+    if (group === undefined) return this.#hold(startMs, packedKey);
+    const { options, record } = this.#site;
+    // An emptied group starts afresh, as one that was deleted does: its sums may hold a rounding error.
+    if (options.isEmpty?.(group.state)) {
+      group.state = options.init();
+      group.timestampMs = record.timestampMs;
+    }
+    return group;
   }
 
   changed(group: Group): void {

@@ -106,11 +106,9 @@ test.each([
   ['TABLE result AS SELECT code, 10 / SUM(customer) AS n, COUNT(*) FROM orders GROUP BY code', /Column n: /, 'a,2,1'],
 ])('a failing expression follows onError: %s', async (query, message, row) => {
   const engine = await startEngine(`${DECLARATIONS} CREATE ${query}`);
-  await engine.send([
-    ['orders', '1', '{"customer":0,"code":"a"}'],
-    ['orders', '2', '{"customer":5,"code":"a"}'],
-  ]);
+  await engine.send([['orders', '1', '{"customer":0,"code":"a"}']]);
   await expect(engine.run()).rejects.toThrow(message);
+  await engine.send([['orders', '2', '{"customer":5,"code":"a"}']]);
   expect((await engine.run({ onError: 'skip' })).result).toMatchObject({ skipped: 1 });
   expect((await engine.rows('result')).slice(1)).toEqual([row]);
 });

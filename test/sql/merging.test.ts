@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest';
+import { seededRandom } from '../support/seeded.ts';
+import { type Input, startEngine } from './support/engine.ts';
+
+const EVENTS = 'CREATE STREAM events (k INT, n INT);';
+const event = (k: number, n: number, atMs = 0): Input => ['events', null, JSON.stringify({ k, n }), atMs];
+
+test.each([
+  'SELECT k, SUM(n) AS total, COLLECT_LIST(n) AS seen FROM events GROUP BY k HAVING SUM(n) > 0',
+  'SELECT k, COUNT(DISTINCT n) AS kinds FROM events WINDOW HOPPING (SIZE 3 SECONDS, ADVANCE BY 1 SECOND, GRACE PERIOD 1 SECOND) GROUP BY k',
+  'SELECT total, COUNT(*) AS keys, MAX(k) AS last FROM (SELECT k, SUM(n) AS total FROM events GROUP BY k) GROUP BY total',
+])('merging gives fewer updates and the same table: %s', async (select) => {
+  const random = seededRandom(3);
+  const inputs = Array.from({ length: 600 }, (_, index) =>
+    event(random.below(6), random.below(7) - 3, index * 20 + random.below(2500)),
+  );
+  const [merged, single] = await Promise.all(
+    (['stop', 'skip'] as const).map(async (onError) => {
+      const engine = await startEngine(`${EVENTS} CREATE TABLE result AS ${select}`);
+      let late = 0;
+      for (const part of [inputs.slice(0, 300), inputs.slice(300)]) {
+        await engine.send(part);
+        late += (await engine.run({ onError })).result!.late;
+      }
+      return { late, rows: await engine.rows('result'), updates: (await engine.records('result')).length };
+    }),
+  );
+  expect(merged!.rows.length).toBeGreaterThan(1);
+  expect({ ...merged, updates: 0 }).toEqual({ ...single, updates: 0 });
+  expect(merged!.updates).toBeLessThan(single!.updates / 2);
+});
+
+test.each([
+  ['while it is folded', 'SUM(n) AS total, SUM(10 / (n + 5)) AS other', '1,5,2'],
+  ['in the row that the commit gives', 'SUM(n) AS total, 10 / SUM(n) AS other', '1,5,2'],
+])('a record that fails %s is named, and all before it is delivered', async (_when, columns, row) => {
+  const engine = await startEngine(`${EVENTS} CREATE TABLE result AS SELECT k, ${columns} FROM events GROUP BY k`);
+  await engine.send([event(1, 2), event(1, 3), event(1, -5), event(2, 1)]);
+  await expect(engine.run()).rejects.toThrow(/offset 2: .*Cannot divide/);
+  expect((await engine.rows('result')).slice(1)).toEqual([row]);
+  expect((await engine.run({ onError: 'skip' })).result).toMatchObject({ read: 2, skipped: 1 });
+});
+
+test('groups by the key of a join are not repartitioned again, and see changes of the table', async () => {
+  const engine = await startEngine(
+    `${EVENTS} CREATE TABLE rates (id INT PRIMARY KEY, rate INT, note STRING) WITH (FORMAT = 'JSON');
+    CREATE TABLE result AS SELECT e.k, SUM(e.n * r.rate) AS total FROM events e JOIN rates r ON e.k = r.id GROUP BY e.k`,
+    3,
+  );
+  const rate = (id: number, value: number): Input => ['rates', String(id), `{"rate":${value},"note":"x"}`];
+  await engine.send([rate(1, 10), rate(2, 100), event(1, 1), event(2, 2), event(1, 3), event(3, 4)]);
+  await engine.run();
+  await engine.send([rate(1, 1000), event(1, 1)]);
+  await engine.run();
+  expect(await engine.rows('result')).toEqual(['k,total', '1,1040', '2,200']);
+  const repartitions = (await engine.log.admin.listTopics()).filter((topic) => topic.includes('.repartition.'));
+  expect(repartitions.map((topic) => topic.split('.').at(-1)).sort()).toEqual(['stream', 'table']);
+});
+
+test('a group that is emptied and filled within a commit keeps no rounding error', async () => {
+  const engine = await startEngine(
+    `CREATE TABLE parts (id INT PRIMARY KEY, weight DOUBLE) WITH (FORMAT = 'JSON');
+    CREATE TABLE result AS SELECT SUM(weight) AS total FROM parts`,
+  );
+  const weights: [id: string, weight?: number][] = [['1', 1e16], ['2', 3], ['1'], ['2'], ['3', 0.5]];
+  await engine.send(weights.map(([id, weight]): Input => ['parts', id, weight ? JSON.stringify({ weight }) : null]));
+  await engine.run();
+  expect((await engine.rows('result')).at(-1)).toMatch(/(^|,)0\.5$/);
+});
