@@ -47,9 +47,14 @@ public final class Nexmark {
   private static final Set<String> STATES = Set.of("OR", "ID", "CA");
   private static final Duration WINDOW = Duration.ofSeconds(10);
   private static final Duration GRACE = Duration.ofHours(1);
+  /** The clock starts here, so joining the group and opening the stores are not counted. */
+  private static volatile long firstRecordNanos;
 
   private static <T> Consumed<String, T> consumed(Class<T> type) {
-    return Consumed.with(TEXT, Support.json(type));
+    return Consumed.with(TEXT, Support.json(type)).withTimestampExtractor((record, partitionTime) -> {
+      if (firstRecordNanos == 0) firstRecordNanos = System.nanoTime();
+      return record.timestamp();
+    });
   }
 
   private static <T> Produced<String, T> produced(Class<T> type) {
@@ -152,11 +157,11 @@ public final class Nexmark {
         var builder = new StreamsBuilder();
         define(builder, query, name);
         var streams = Support.streams(builder, arguments[0], name, arguments[1], Runtime.getRuntime().availableProcessors());
+        firstRecordNanos = 0;
         streams.start();
-        while (streams.metadataForLocalThreads().stream().allMatch(thread -> thread.activeTasks().isEmpty())) Thread.sleep(2);
-        long began = System.nanoTime();
+        while (firstRecordNanos == 0) Thread.sleep(25);
         while (!isDone(admin, streams, name)) Thread.sleep(25);
-        System.out.println(name + " took " + (System.nanoTime() - began) / 1e9);
+        System.out.println(name + " took " + (System.nanoTime() - firstRecordNanos) / 1e9);
         streams.close();
         streams.cleanUp();
         System.out.println(name + " closed");

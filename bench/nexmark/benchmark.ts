@@ -16,6 +16,8 @@ import { QUERIES, type Query } from './queries.ts';
 import type { Order } from './resident.ts';
 
 const EVENTS = 500_000;
+/** The wait lets all of Kafka Streams' threads join at once, so that no rebalance falls in the timed part. */
+const BROKER = { 'group.initial.rebalance.delay.ms': 250, 'log.segment.delete.delay.ms': 0 };
 const RESIDENT = fileURLToPath(new URL('resident.ts', import.meta.url));
 const PLACES = ['own log', 'on Kafka'] as const;
 type Place = (typeof PLACES)[number];
@@ -32,7 +34,7 @@ async function withLog<Result>(options: LogOptions, work: (log: Log) => Promise<
   return work(log).finally(() => log.close());
 }
 
-/** Has a process that is running already run a query. It times that itself, from when the query has started. */
+/** Has a process that is running already run a query. It times that itself, from its first record to its last commit. */
 async function timeQuery(program: Program, order: string, name: string, ...others: Program[]): Promise<Sample> {
   const spent = startMeter(...[program, ...others].map(({ processId }) => processId));
   program.tell(order);
@@ -118,7 +120,7 @@ function geometricMean(figures: readonly Figure[], place: Place): Figure[] {
 }
 
 export const benchmark: Benchmark = (context) =>
-  withBroker(startTunedKafka({ 'log.segment.delete.delay.ms': 0 }), async (kafka) => {
+  withBroker(startTunedKafka(BROKER), async (kafka) => {
     const bench = new Bench(context.folder, kafka);
     const cases = PLACES.flatMap((place) =>
       Object.entries(QUERIES).map(([key, query]): Case => ({ name: `${key}, ${place}`, key, place, query })),
