@@ -1,9 +1,10 @@
 // Recognises a JSON row that is already spelt as the encoder would spell it, so that it can be copied without making
 // its values. It may say no to such a row, which then takes the long way; it never says yes to another.
 import { isUtf8 } from 'node:buffer';
-import type { ByteSpan } from '../../core/common/bytes.ts';
+import { type ByteSpan, viewOf } from '../../core/common/bytes.ts';
 import { daysFromDate, isRealDate } from '../../core/schema/calendar.ts';
 import { generate, numbered } from '../../core/schema/generate.ts';
+import { holdsSource, isPlainWord } from '../../core/schema/json-words.ts';
 import type { Column, ColumnType, DecimalType } from '../../core/schema/types.ts';
 
 const QUOTE = 0x22;
@@ -25,7 +26,7 @@ const DATE_BYTES = 10;
 const SECONDS_END = 19;
 
 /** Gives the position after the value at `at`. It may run past `end`, which the caller checks. */
-type ValueMatcher = (bytes: Buffer, at: number, end: number) => number;
+type ValueMatcher = (bytes: Buffer, at: number, end: number, view: DataView) => number;
 
 /** Gives -1, or else where the value of the marked column starts (0 if none is marked). A marked NULL is no match. */
 export type RowMatcher = (span: ByteSpan) => number;
@@ -37,20 +38,25 @@ export function canonicalRowMatcher(columns: readonly Column[], marked: number =
   if (columns.length === 0 || matchers.includes(undefined) || Buffer.concat(names).length > MAX_NAME_BYTES) {
     return undefined;
   }
-  const holds = (text: Buffer): string => Array.from(text, (byte, at) => `bytes[at + ${at}] === ${byte}`).join(' && ');
   const members = names.map((name, index) => {
-    const value = `match${index}(bytes, at, end)`;
-    return `if (!(${holds(name)})) return ${NO_MATCH};
+    const value = `match${index}(bytes, at, end, view)`;
+    return `if (!${holdsSource(name)}) return ${NO_MATCH};
       at += ${name.length};
-      ${index === marked ? `mark = at; at = ${value};` : `at = ${holds(Buffer.from('null'))} ? at + 4 : ${value};`}
+      ${index === marked ? `mark = at; at = ${value};` : `at = ${holdsSource(Buffer.from('null'))} ? at + 4 : ${value};`}
       if (at < 0 || at >= end) return ${NO_MATCH};`;
   });
-  const source = `function ({ bytes, start, end }) {
-    let at = start, mark = 0;
+  const source = `function (bytes, at, end, view) {
+    let mark = 0;
     ${members.join('\n')}
     return at + 1 === end && bytes[at] === ${CLOSE_OBJECT} ? mark : ${NO_MATCH};
   }`;
-  return generate(source, numbered('match', matchers));
+  const match = generate<ValueMatcher>(source, numbered('match', matchers));
+  let viewed: Buffer = Buffer.alloc(0);
+  let view = viewOf(viewed);
+  return ({ bytes, start, end }) => {
+    if (bytes !== viewed) [viewed, view] = [bytes, viewOf(bytes)];
+    return match(bytes, start, end, view);
+  };
 }
 
 /** The milliseconds of a TIMESTAMP that has matched at this position. */
@@ -85,10 +91,11 @@ function matcherFor(type: ColumnType): ValueMatcher | undefined {
   }
 }
 
-function matchString(bytes: Buffer, at: number, end: number): number {
+function matchString(bytes: Buffer, at: number, end: number, view: DataView): number {
   if (bytes[at] !== QUOTE) return NO_MATCH;
-  let allBits = 0;
-  for (let index = at + 1; index < end; index++) {
+  let index = at + 1;
+  while (index + 4 <= end && isPlainWord(view.getInt32(index, true))) index += 4;
+  for (let allBits = 0; index < end; index++) {
     const byte = bytes[index] as number;
     if (byte === QUOTE) return allBits < 0x80 || isUtf8(bytes.subarray(at, index)) ? index + 1 : NO_MATCH;
     if (byte < 0x20 || byte === BACKSLASH) break;

@@ -27,7 +27,7 @@ const NATIVE_COPY_BYTES = 48;
 /** Up to this length, copying words through two views that already exist beats making a slice to copy from. */
 const WORD_COPY_BYTES = 256;
 
-function viewOf(bytes: Buffer): DataView {
+export function viewOf(bytes: Buffer): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

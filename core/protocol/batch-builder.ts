@@ -7,6 +7,7 @@ const NO_HEADERS: readonly Header[] = [];
 /** A length, attributes, a time, an offset, two more lengths and a count, each at its longest. */
 const RECORD_OVERHEAD_BYTES = 36;
 const HEADER_OVERHEAD_BYTES = 10;
+const SCRATCH: Buffer = Buffer.alloc(10);
 
 /** The most that a record can add to a batch. */
 export function recordSizeBound(key: ByteSpan | null, value: ByteSpan | null, headers: readonly Header[]): number {
@@ -17,21 +18,26 @@ export function recordSizeBound(key: ByteSpan | null, value: ByteSpan | null, he
   return sizeBytes;
 }
 
+/** Whether it stays a small integer when zigzag doubles it. Nearly all do, and they take the short way. */
+function isSmall(value: number): boolean {
+  return (value << 2) >> 2 === value;
+}
+
 function varintSize(value: number): number {
-  if (value >= 0 && value < 8192) return value < 64 ? 1 : 2;
-  const size = value < 0 ? -value - 1 : value;
-  let sizeBytes = 1;
-  for (let limit = 64; size >= limit; limit *= 128) sizeBytes++;
-  return sizeBytes;
+  if (!isSmall(value)) return writeLongVarint(SCRATCH, 0, value);
+  return ((38 - Math.clz32(((value << 1) ^ (value >> 31)) | 1)) / 7) | 0;
 }
 
 function writeVarint(bytes: Buffer, start: number, value: number): number {
-  if (value >= 0 && value < 8192) {
-    bytes[start] = value < 64 ? value << 1 : (value << 1) | 0x80;
-    if (value < 64) return start + 1;
-    bytes[start + 1] = value >> 6;
-    return start + 2;
-  }
+  if (!isSmall(value)) return writeLongVarint(bytes, start, value);
+  let position = start;
+  let rest = (value << 1) ^ (value >> 31);
+  for (; rest > 0x7f; rest >>= 7) bytes[position++] = rest | 0x80;
+  bytes[position] = rest;
+  return position + 1;
+}
+
+function writeLongVarint(bytes: Buffer, start: number, value: number): number {
   let position = start;
   const size = value < 0 ? -value - 1 : value;
   let byte = ((size & 63) << 1) | (value < 0 ? 1 : 0);

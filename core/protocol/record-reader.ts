@@ -126,7 +126,10 @@ export class RecordReader {
   /** Zigzag, up to 64 bits. The sign is taken off first, so that 53 bits of size stay exact. */
   #varint(): number {
     const first = this.#bytes[this.#position++] as number;
-    if (first < 0x80) return (first >>> 1) ^ -(first & 1);
+    return first < 0x80 ? (first >>> 1) ^ -(first & 1) : this.#longerVarint(first);
+  }
+
+  #longerVarint(first: number): number {
     const second = this.#bytes[this.#position++] as number;
     if (second < 0x80) return (((first & 0x7f) >>> 1) | (second << 6)) ^ -(first & 1);
     let size = ((first & 0x7f) >>> 1) | ((second & 0x7f) << 6);

@@ -17,7 +17,7 @@ test.each([
   ['DECIMAL(2,2)', ['0.10']],
   ['DECIMAL(3,0)', ['0', '-999']],
   ['BOOLEAN', ['true', 'false']],
-  ['STRING', ['""', '"aé😀/\u2028"']],
+  ['STRING', ['""', '"plain words, and more"', '"aé😀/\u2028"']],
   ['DATE', ['"2024-02-29"', '"0000-01-31"']],
   ['TIMESTAMP', ['"2024-02-29T23:59:59Z"', '"1969-12-31T00:00:00.010Z"', '"9999-01-01T10:10:10.000001Z"']],
 ])('%s: whatever matches is what decoding and encoding would give', (type, values) => {

@@ -99,3 +99,12 @@ test.each([true, false])('a marker gives back its verdict, %s, and its coordinat
   const marker = buildMarker({ producerId: 1, producerEpoch: 2, coordinatorEpoch: 3, commit }, 0);
   expect(readMarker(marker)).toEqual({ commit, coordinatorEpoch: 3 });
 });
+
+test('a time survives on either side of each length that its number can take', () => {
+  const edges = Array.from({ length: 52 }, (_, power) => 2 ** power);
+  const times = [0, ...edges.flatMap((edge) => [edge - 1, edge, -edge, -edge - 1])];
+  const builder = new BatchBuilder();
+  for (const timestampMs of times) builder.append(timestampMs, null, null);
+  const reader = new RecordReader().open(builder.build());
+  expect(times.map(() => reader.next() && reader.timestampMs)).toEqual(times);
+});
