@@ -6,6 +6,14 @@ import { translate } from './failures.ts';
 export type Text = string | null;
 export type Parameter = Text | Buffer | readonly Text[];
 
+/** What the driver's connection has beyond its declared type. */
+export interface CopyConnection extends pg.Connection {
+  /** Copies the bytes. */
+  sendCopyFromChunk(chunk: Buffer): void;
+  endCopyFrom(): void;
+  sendCopyFail(reason: string): void;
+}
+
 const CONNECT_TIMEOUT_MS = 15_000;
 
 /** Values are spelt the same on every connection, and no limit meant for an application cuts a long copy short. */

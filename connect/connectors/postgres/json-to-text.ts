@@ -19,7 +19,7 @@ export function fieldReader(
 }
 
 /** Postgres has no signed years and no year 0. */
-function fromIso(field: string): string {
+export function fromIso(field: string): string {
   const [, digits, rest] = UNUSUAL_YEAR.exec(field) ?? [];
   if (digits === undefined) return field;
   const year = Number(digits);

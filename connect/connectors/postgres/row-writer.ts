@@ -1,8 +1,10 @@
-import { type ByteSpan, ByteWriter, spanOf } from '../../../core/common/bytes.ts';
+import { type ByteSpan, ByteWriter, spanOf, textOf } from '../../../core/common/bytes.ts';
 import { BadRecordError } from '../../../core/common/errors.ts';
 import { jsonRowDecoder } from '../../../core/schema/json-decoder.ts';
 import type { Row } from '../../../core/schema/types.ts';
 import type { DirectOutput, SourceContext, SourceTable, TableOutput } from '../../connector.ts';
+import type { Cells } from './cells.ts';
+import { type CellSpelling, cellSpelling, cellsSpelling } from './cells-to-json.ts';
 import { jsonSpelling, objectSpelling, type TextRow } from './text-to-json.ts';
 
 type Context = Pick<SourceContext<unknown>, 'output' | 'reject'>;
@@ -18,12 +20,14 @@ export class RowWriter {
   /** The whole row, where there is no key. */
   readonly keyOf: (row: TextRow) => string;
   readonly keyPositions: readonly number[];
-  /** Hears of each record that is written. */
+  /** Hears of each record with a key, but for those of `putCells`. */
   onRecord: ((key: string, value: string | null) => void) | undefined;
   readonly #context: Context;
   readonly #output: TableOutput;
   readonly #key: ByteWriter = new ByteWriter();
   readonly #value: ByteWriter = new ByteWriter();
+  readonly #spellValue: CellSpelling;
+  readonly #spellKey: CellSpelling;
   #decode: ((json: ByteSpan) => Row) | undefined;
 
   private constructor(context: Context, table: SourceTable, output: TableOutput) {
@@ -38,6 +42,9 @@ export class RowWriter {
     const spell = key.length === 1 && columns[first] && jsonSpelling(columns[first].type);
     if (spell) this.keyOf = (row) => (typeof row[first] === 'string' ? spell(row[first]) : 'null');
     else this.keyOf = key.length === 0 ? this.valueOf : objectSpelling(columns, this.keyPositions);
+    this.#spellValue = cellsSpelling(columns);
+    const only = key.length === 1 ? columns[first] : undefined;
+    this.#spellKey = only ? cellSpelling(only.type, first) : cellsSpelling(columns, this.keyPositions);
   }
 
   static async open(context: Context, table: SourceTable): Promise<RowWriter> {
@@ -61,6 +68,22 @@ export class RowWriter {
     }
     const message = `Column ${this.table.key[lacking]} is NULL, but it is the table's key.`;
     this.reject(new BadRecordError('NULL_KEY', { message }), null, this.valueOf(row));
+  }
+
+  /** Does what `put` does, sooner. False, with nothing written, for a row that needs `put`. */
+  putCells(cells: Cells): boolean {
+    if (!this.direct || cells.count === 0) return false;
+    for (const position of this.keyPositions) if (!cells.spanAt(position)) return false;
+    const key = this.isKeyed ? this.#key.reset() : null;
+    if (key) this.#spellKey(cells, key);
+    this.#spellValue(cells, this.#value.reset());
+    try {
+      this.direct.append(key, this.#value);
+    } catch (error) {
+      if (!(error instanceof BadRecordError)) throw error;
+      this.reject(error, key && textOf(key), textOf(this.#value));
+    }
+    return true;
   }
 
   write(key: string | null, value: string | null): void {

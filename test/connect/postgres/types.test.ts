@@ -120,6 +120,17 @@ describe.skipIf(!hasPostgres)('Postgres types', () => {
     expect(pg.types.getTypeParser(23)('1')).toBe(1);
   });
 
+  test('every type reaches the target exactly among enough rows for a COPY', async () => {
+    const filling = `INSERT INTO everything SELECT id + step, note, ${columns.map((each) => each.definition.split(' ')[0])}
+      FROM everything, generate_series(10, 1000, 10) step`;
+    const replica = await replicaOf(postgres, `${OWN_TYPES}; ${TABLE}; ${insertFrom(10)}; ${filling}`, {}, OWN_TYPES);
+    await replica.target.run(`${TABLE}; ALTER TABLE everything ADD made text DEFAULT left(current_query(), 4)`);
+    await replica.once();
+    expect(await replica.target.value("SELECT count(DISTINCT id % 10) FROM everything WHERE made = 'COPY'")).toBe('6');
+    await replica.target.run('ALTER TABLE everything DROP made');
+    await replica.expectEqual('everything');
+  });
+
   test("a target that lacks the source's own types gets built-in ones with the same values", async () => {
     const replica = await replicaOf(postgres, `${OWN_TYPES}; ${TABLE}; ${insertFrom(10)}`);
     await replica.once();

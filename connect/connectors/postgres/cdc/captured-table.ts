@@ -8,8 +8,9 @@ import { stateOf } from '../failures.ts';
 import type { TextRow } from '../text-to-json.ts';
 import type { CdcConfig } from './config.ts';
 import { LastRows } from './last-rows.ts';
-import type { Begin, RelationMessage, RowChange } from './pgoutput.ts';
+import type { Begin, RelationMessage } from './pgoutput.ts';
 import { keyOf } from './preflight.ts';
+import type { RowChange } from './row-change.ts';
 import { definitionOf, sentColumns, silentChange, TABLE_PREFIX, type TableProgress } from './table-progress.ts';
 import { TableVersion } from './table-version.ts';
 
@@ -90,6 +91,7 @@ export class CapturedTable {
   /** Returns a promise only where it has to wait. */
   change(change: RowChange, transaction: Begin): Promise<void> | undefined {
     if (this.progress.phase === 'waiting') return undefined;
+    if (!change.before && !this.#lastRows && this.#streamed?.putCells(change.afterCells())) return undefined;
     const isWhole = !change.after?.includes(undefined);
     if (!this.#streamed || !isWhole || this.#lastRows?.isFull) return this.#changeSlowly(change, transaction);
     this.#streamed.change(change, transaction);
@@ -140,7 +142,7 @@ export class CapturedTable {
     const { before, after } = change;
     if (after?.includes(undefined) && !(await this.#fill(version, before, after))) {
       // The row is gone by now, and was never copied. A later change removes it in any case.
-      if (this.progress.phase === 'copying') return version.change({ ...change, after: undefined }, transaction);
+      if (this.progress.phase === 'copying') change.dropAfter();
     }
     version.change(change, transaction);
   }

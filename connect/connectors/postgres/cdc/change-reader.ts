@@ -1,7 +1,8 @@
 import { present } from '../../../../core/common/errors.ts';
 import type { ChangeStream } from './change-stream.ts';
-import { type Begin, formatLsn, type Message, parseLsn, type RowChange } from './pgoutput.ts';
+import { type Begin, formatLsn, type Message, parseLsn } from './pgoutput.ts';
 import type { StoredPosition } from './position.ts';
+import type { RowChange } from './row-change.ts';
 import type { TableSet } from './table-set.ts';
 
 /** A turn ends at the first commit after the one bound, and in any case at the other. */
@@ -85,7 +86,7 @@ export class ChangeReader {
       this.#transaction = message;
       this.#ordinal = 0;
       this.lastCommitLsn = message.commitLsn;
-      if (this.#written?.commitLsn !== formatLsn(message.commitLsn)) this.#written = undefined;
+      if (this.#written && this.#written.commitLsn !== formatLsn(message.commitLsn)) this.#written = undefined;
     } else if (message.tag === 'relation') {
       if (this.#tables.find(message.oid)?.describe(message)) this.sawNewColumns = true;
     } else if (message.tag === 'commit') {

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 import type { Clock, Timer } from '../../../../core/platform/clock.ts';
-import { type Database, quoteName, quoteText } from '../database.ts';
+import { type CopyConnection, type Database, quoteName, quoteText } from '../database.ts';
 import { outage } from '../failures.ts';
 import type { Sessions } from '../sessions.ts';
 import type { ReplicationNames } from './config.ts';
@@ -11,10 +11,6 @@ const QUEUE_BYTES = 2 * 1024 * 1024;
 const STATUS_INTERVAL_MS = 500;
 const KEEPALIVE = 0x6b;
 const DATA_HEADER_BYTES = 25;
-
-interface CopyConnection extends pg.Connection {
-  sendCopyFromChunk(chunk: Buffer): void;
-}
 
 /** A slot's messages, in a bounded queue. It confirms only what it is told to. */
 export class ChangeStream {

@@ -1,9 +1,11 @@
 // Version 1 of Postgres's logical replication protocol, with values as text.
+import { copySpan } from '../../../../core/common/bytes.ts';
 import type { TypeUse } from '../column-types.ts';
-import type { TextRow } from '../text-to-json.ts';
+import { RowChange } from './row-change.ts';
 
 /** From 1970 to 2000, where Postgres's clock starts. */
 export const POSTGRES_EPOCH_MS: number = 946_684_800_000;
+const BLOCK_BYTES = 64 * 1024;
 
 export interface Begin {
   readonly tag: 'begin';
@@ -16,19 +18,6 @@ export interface RelationMessage {
   readonly tag: 'relation';
   readonly oid: number;
   readonly columns: readonly (TypeUse & { readonly name: string; readonly isIdentity: boolean })[];
-}
-
-export interface RowChange {
-  readonly tag: 'change';
-  readonly oid: number;
-  /** Sent for a delete, for an update that changes the key, and for every update under REPLICA IDENTITY FULL. */
-  readonly before: TextRow | undefined;
-  /** Otherwise its NULLs only stand for columns outside the key. */
-  readonly isBeforeWhole: boolean;
-  readonly after: TextRow | undefined;
-  readonly isInsert: boolean;
-  /** Set once the old row's removal is written, since the new row can still stop the run. */
-  isRemovalWritten?: boolean;
 }
 
 export type Message =
@@ -52,6 +41,9 @@ export function formatLsn(lsn: bigint): string {
 export class MessageReader {
   #bytes: Buffer = Buffer.alloc(0);
   #position: number = 0;
+  /** Changes are copied into this one after another, since a buffer for each would cost more than reading it. */
+  #block: Buffer = Buffer.alloc(0);
+  #blockEnd: number = 0;
 
   /** Undefined for messages of no use here, such as those that name a type or an origin. */
   read(bytes: Buffer, start: number): Message | undefined {
@@ -101,26 +93,14 @@ export class MessageReader {
 
   #change(tag: 'I' | 'U' | 'D'): RowChange {
     const oid = this.#number(4);
-    const part = this.#letter();
-    const before = part === 'N' ? undefined : this.#row();
-    if (before && tag === 'U') this.#position++;
-    const after = tag === 'D' ? undefined : this.#row();
-    return { tag: 'change', oid, before, isBeforeWhole: part === 'O', after, isInsert: tag === 'I' };
-  }
-
-  #row(): TextRow {
-    const row: TextRow = [];
-    for (let left = this.#number(2); left > 0; left--) {
-      const kind = this.#letter();
-      if (kind === 't') {
-        const length = this.#number(4);
-        row.push(this.#bytes.toString('utf8', this.#position, this.#position + length));
-        this.#position += length;
-      } else {
-        row.push(kind === 'n' ? null : undefined);
-      }
+    const rows = { bytes: this.#bytes, start: this.#position, end: this.#bytes.length };
+    if (this.#blockEnd + rows.end - rows.start > this.#block.length) {
+      this.#block = Buffer.allocUnsafe(Math.max(BLOCK_BYTES, rows.end - rows.start));
+      this.#blockEnd = 0;
     }
-    return row;
+    const start = this.#blockEnd;
+    this.#blockEnd = copySpan(rows, this.#block, start);
+    return new RowChange(tag, oid, this.#block, start);
   }
 
   #letter(): string {

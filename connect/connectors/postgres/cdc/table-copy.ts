@@ -1,7 +1,7 @@
 // Reads one table in a snapshot. Both functions pause after each batch of rows, when their progress can be stored.
 import { ownRows } from '../catalog.ts';
-import { copyRows } from '../copy-rows.ts';
-import { type Database, quoteName, quoteText, type Text } from '../database.ts';
+import { copyOut } from '../copy-rows.ts';
+import { type Database, quoteName, quoteText } from '../database.ts';
 import { KnownRows } from '../known-rows.ts';
 import type { Capture, CapturedTable } from './captured-table.ts';
 import { keyOf } from './preflight.ts';
@@ -31,15 +31,16 @@ async function* copyByKey(table: CapturedTable, version: TableVersion, database:
   const rest = after ? `WHERE (${key}) > (${after.map((text) => quoteText(text ?? '')).join(', ')})` : '';
   // A sort would read the whole rest of the table before its first row, each time the copy goes on.
   await database.run('SET LOCAL enable_sort = off; SET LOCAL jit = off');
-  for await (const rows of copyRows(database, `${selectAll(table)} ${rest} ORDER BY ${key}`)) {
-    let last: Text[] | undefined;
+  for await (const rows of copyOut(database, `${selectAll(table)} ${rest} ORDER BY ${key}`)) {
+    let lastStart = -1;
     try {
-      for (const row of rows) {
-        version.copy(row);
-        last = row;
+      while (rows.next()) {
+        version.copy(rows);
+        lastStart = rows.start;
         table.copiedRows++;
       }
     } finally {
+      const last = lastStart < 0 ? undefined : rows.texts(lastStart);
       const reached = version.keyPositions.map((position) => last?.[position] ?? null);
       if (last) table.progress = { ...table.progress, phase: 'copying', after: reached };
     }
@@ -63,12 +64,11 @@ async function* copyWhole(
   try {
     if (known) await known.load();
     else if (!isEmpty) yield* version.clear(context.stateDirectory);
-    for await (const rows of copyRows(database, selectAll(table))) {
-      for (const row of rows) {
-        if (known) known.offer(row);
-        else version.copy(row);
+    for await (const rows of copyOut(database, selectAll(table))) {
+      for (; rows.next(); table.copiedRows++) {
+        if (known) known.offer(rows.texts());
+        else version.copy(rows);
       }
-      table.copiedRows += rows.length;
       await known?.spill();
       yield;
     }

@@ -1,6 +1,8 @@
 import { spanOf } from '../../../../core/common/bytes.ts';
 import type { SourceContext } from '../../../connector.ts';
+import type { Cells } from '../cells.ts';
 import type { PostgresColumn } from '../column-types.ts';
+import type { CopiedRows } from '../copy-rows.ts';
 import type { TableName } from '../database.ts';
 import { fieldReader, printedConversion } from '../json-to-text.ts';
 import { removeAll } from '../remove-all.ts';
@@ -9,7 +11,8 @@ import { sourceTableOf } from '../source-tables.ts';
 import type { TextRow } from '../text-to-json.ts';
 import type { CdcConfig } from './config.ts';
 import { EnvelopeWriter, envelopeTable } from './envelope.ts';
-import type { Begin, RowChange } from './pgoutput.ts';
+import type { Begin } from './pgoutput.ts';
+import type { RowChange } from './row-change.ts';
 
 /** Turns a table's changes into records, for one set of columns. */
 export class TableVersion {
@@ -49,9 +52,14 @@ export class TableVersion {
     return this.writer.direct !== undefined && !this.envelope;
   }
 
-  copy(row: TextRow): void {
-    if (this.envelope) this.envelope.write('r', undefined, row);
-    else this.writer.put(row);
+  copy(rows: CopiedRows): void {
+    if (this.envelope) this.envelope.write('r', undefined, rows.texts());
+    else if (!this.putCells(rows.cells)) this.writer.put(rows.texts());
+  }
+
+  /** False, with nothing written, where the row has to be given as texts. */
+  putCells(cells: Cells | undefined): boolean {
+    return cells !== undefined && !this.envelope && this.writer.putCells(cells);
   }
 
   async *clear(stateDirectory: string, transaction?: Begin): AsyncIterable<void> {

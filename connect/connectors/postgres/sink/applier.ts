@@ -2,44 +2,64 @@ import { groupBy } from '../../../../core/client/partitions.ts';
 import { BadRecordError, MillraceError, UsageError } from '../../../../core/common/errors.ts';
 import type { Database } from '../database.ts';
 import { isRowFault, stateOf } from '../failures.ts';
-import type { Change } from './changes.ts';
+import type { Change } from './change.ts';
+import type { Layout } from './changes.ts';
 import { Round } from './round.ts';
+import type { Target } from './target.ts';
 
 /** A column or table is gone or has another type, or a column has become a generated one. */
 const TABLE_CHANGED = ['42703', '42P01', '42804', '42883', '428C9'];
 const FOREIGN_KEY_FAILED = '23503';
 const NO_UNIQUE_INDEX = '42P10';
+/** Fewer rows do not repay the exchanges that a COPY adds. */
+const COPY_ROWS = 100;
 
-export interface ApplierSettings<Taken> {
+export interface ApplierSettings {
   readonly checksForeignKeys: boolean;
   /** The rows were consistent in their source, so a foreign key that fails is no fault of one row. */
   readonly isReplica: boolean;
-  reject(error: BadRecordError, change: Taken): void;
+  reject(error: BadRecordError, change: Change): void;
 }
 
 /** Applies changes inside an open transaction, and singles out those that Postgres refuses. */
-export class Applier<Taken extends Change> {
+export class Applier {
   readonly #database: Database;
-  readonly #settings: ApplierSettings<Taken>;
+  readonly #settings: ApplierSettings;
+  /** Tables that have refused a COPY, mostly for a key that they had. It is not tried on them again. */
+  readonly #uncopied: Set<Target> = new Set();
 
-  constructor(database: Database, settings: ApplierSettings<Taken>) {
+  constructor(database: Database, settings: ApplierSettings) {
     this.#database = database;
     this.#settings = settings;
   }
 
-  async apply(changes: readonly Taken[]): Promise<void> {
+  async apply(changes: readonly Change[]): Promise<void> {
     const fitting = await this.#bind(changes);
-    await this.#narrowDown(fitting, true);
-    for (const layout of new Set(fitting.map((change) => change.layout))) layout.target.forgetIncomplete(layout);
+    if (!(await this.#copy(fitting))) await this.#narrowDown(fitting, true);
+    for (const layout of layoutsOf(fitting)) layout.target.forgetIncomplete(layout);
+  }
+
+  /** Says whether the changes were all new rows of one table, and are now in it. */
+  async #copy(changes: readonly Change[]): Promise<boolean> {
+    const [layout, other] = changes.length < COPY_ROWS ? [] : layoutsOf(changes);
+    const statement = layout?.target.known(layout);
+    if (!layout || other || !statement?.inserts || this.#uncopied.has(layout.target)) return false;
+    let isCopied = false;
+    await this.#attempt(async () => {
+      isCopied = await statement.copy(this.#database, changes);
+    });
+    if (!isCopied) this.#uncopied.add(layout.target);
+    return isCopied;
   }
 
   /** Gives the changes that have a statement. */
-  async #bind(changes: readonly Taken[]): Promise<readonly Taken[]> {
-    const isUnbound = ({ layout }: Taken): boolean => !layout.target.known(layout);
+  async #bind(changes: readonly Change[]): Promise<readonly Change[]> {
+    const isUnbound = (layout: Layout): boolean => !layout.target.known(layout);
     let fitting = changes;
     // Widening a table for one layout unbinds its others.
-    while (fitting.some(isUnbound)) {
-      for (const [layout, own] of groupBy(fitting.filter(isUnbound), (change) => change.layout)) {
+    while (layoutsOf(fitting).some(isUnbound)) {
+      const unbound = fitting.filter(({ layout }) => isUnbound(layout));
+      for (const [layout, own] of groupBy(unbound, (change) => change.layout)) {
         try {
           if (await layout.target.bind(layout, own)) continue;
         } catch (error) {
@@ -53,11 +73,11 @@ export class Applier<Taken extends Change> {
   }
 
   /** Halving ends with single changes in their own order, so it also settles what failed only for being grouped. */
-  async #narrowDown(given: readonly Taken[], mayReread: boolean): Promise<void> {
+  async #narrowDown(given: readonly Change[], mayReread: boolean): Promise<void> {
     const changes = await this.#bind(given);
     const [first] = changes;
     if (!first) return;
-    const failure = await this.#attempt(changes);
+    const failure = await this.#attempt(() => this.#runRounds(changes));
     if (!failure) return;
     const isOfRow = failure instanceof BadRecordError || isRowFault(failure);
     const isLast = changes.length === 1 && isOfRow;
@@ -72,20 +92,20 @@ export class Applier<Taken extends Change> {
     await this.#narrowDown(changes.slice(half), mayReread);
   }
 
-  /** Gives the failure, after which nothing of the changes is left. */
-  async #attempt(changes: readonly Taken[]): Promise<MillraceError | undefined> {
+  async #runRounds(changes: readonly Change[]): Promise<void> {
+    for (let next = 0; next < changes.length; ) {
+      const round = new Round(this.#settings.checksForeignKeys);
+      next = round.fill(changes, next);
+      await round.run(this.#database);
+    }
+  }
+
+  /** Gives the failure, after which nothing of the work is left. */
+  async #attempt(work: () => Promise<void>): Promise<MillraceError | undefined> {
     const database = this.#database;
     await database.run('SAVEPOINT attempt');
     try {
-      let round = new Round(this.#settings.checksForeignKeys);
-      for (const change of changes) {
-        const statement = change.layout.target.known(change.layout);
-        while (statement && !round.add(statement, change)) {
-          await round.run(database);
-          round = new Round(this.#settings.checksForeignKeys);
-        }
-      }
-      await round.run(database);
+      await work();
     } catch (error) {
       if (!(error instanceof BadRecordError) && stateOf(error) === undefined) throw error;
       await database.run('ROLLBACK TO attempt; RELEASE attempt');
@@ -95,7 +115,7 @@ export class Applier<Taken extends Change> {
     return undefined;
   }
 
-  #reject(failure: MillraceError, change: Taken): void {
+  #reject(failure: MillraceError, change: Change): void {
     const { message } = failure;
     if (this.#settings.isReplica && stateOf(failure) === FOREIGN_KEY_FAILED) {
       const hint =
@@ -107,6 +127,16 @@ export class Applier<Taken extends Change> {
     const error = failure instanceof BadRecordError ? failure : new BadRecordError('ROW_REFUSED', { message: refused });
     this.#settings.reject(error, change);
   }
+}
+
+function layoutsOf(changes: readonly Change[]): Layout[] {
+  const layouts = new Set<Layout>();
+  let last: Layout | undefined;
+  for (const { layout } of changes) {
+    if (layout !== last) layouts.add(layout);
+    last = layout;
+  }
+  return [...layouts];
 }
 
 function explained(failure: MillraceError): MillraceError {

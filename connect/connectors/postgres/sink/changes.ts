@@ -10,6 +10,8 @@ import { SYSTEM } from '../column-types.ts';
 import type { Text } from '../database.ts';
 import { fieldReader } from '../json-to-text.ts';
 import type { TextRow } from '../text-to-json.ts';
+import { Change, type HeldRecords } from './change.ts';
+import { rowSplitter } from './plain-json.ts';
 import type { Target } from './target.ts';
 
 /** Layouts of records with no declared columns are forgotten beyond this many. */
@@ -27,12 +29,14 @@ export interface Layout {
   readonly isBareKey?: boolean;
 }
 
-export interface Change {
+export type ChangeDecoder = (record: SinkRecord) => Change;
+
+interface Decoded {
   readonly layout: Layout;
   readonly values: readonly Text[];
 }
 
-export type ChangeDecoder = (record: SinkRecord) => Change;
+type TextDecoder = (record: SinkRecord) => Decoded;
 
 function noKey(target: Target): BadRecordError {
   return new BadRecordError('NULL_KEY', {
@@ -46,8 +50,8 @@ export function isKeylessTable({ columns, key }: RowShape): boolean {
 }
 
 /** Absent columns are left out, so that they keep their values. */
-function changeMaker(target: Target, action: Layout['action'], fields: readonly Field[]): (row: TextRow) => Change {
-  const whole: Layout = { target, action, fields };
+function changeMaker(whole: Layout): (row: TextRow) => Decoded {
+  const { target, action, fields } = whole;
   const parts = new Map<string, Layout>();
   return (row) => {
     if (!row.includes(undefined)) return { layout: whole, values: row as Text[] };
@@ -59,18 +63,22 @@ function changeMaker(target: Target, action: Layout['action'], fields: readonly 
   };
 }
 
-function typedDecoder(shape: RowShape, target: Target): ChangeDecoder {
+/** Postgres's own rows are read as they are spelt, since typed values cannot hold all of them. */
+function isSpeltByPostgres({ transformed, input: { relation } }: RowShape): boolean {
+  return !transformed && relation?.schema.value.format.name === 'JSON' && relation.origin !== undefined;
+}
+
+function typedDecoder(shape: RowShape, wholeRow: Layout): TextDecoder {
+  const { target } = wholeRow;
   const { columns, input } = shape;
   const keyColumns = shape.key.map((position) => columns[position] as Column);
-  const put = changeMaker(target, 'put', columns);
-  const remove = changeMaker(target, 'remove', keyColumns.length > 0 ? keyColumns : columns);
-  const clear: Change = { layout: { target, action: 'clear', fields: [] }, values: [] };
+  const put = changeMaker(wholeRow);
+  const remove = changeMaker({ target, action: 'remove', fields: keyColumns.length > 0 ? keyColumns : columns });
+  const clear: Decoded = { layout: { target, action: 'clear', fields: [] }, values: [] };
   const formatters = columns.map(({ type }) => textFormatter(type));
   const format = (record: SinkRecord): TextRow =>
     record.row().map((value, index) => (value === null || value === undefined ? value : formatters[index]?.(value)));
-  // Postgres's own rows are read as they are spelt, since typed values cannot hold all of them.
-  const isSpelt =
-    !shape.transformed && input.relation?.schema.value.format.name === 'JSON' && input.relation.origin !== undefined;
+  const isSpelt = isSpeltByPostgres(shape);
   const readValue = fieldReader(columns);
   const readKey = fieldReader(keyColumns, keyColumns.length === 1);
   return (record) => {
@@ -85,12 +93,12 @@ function typedDecoder(shape: RowShape, target: Target): ChangeDecoder {
   };
 }
 
-function untypedDecoder(target: Target): ChangeDecoder {
+function untypedDecoder(target: Target): TextDecoder {
   const scanner = new JsonScanner();
   const layouts = new Map<string, Layout>();
   const bareKey: Layout = { target, action: 'remove', fields: [{ name: 'key' }], isBareKey: true };
 
-  function decodeObject(json: ByteSpan, action: Layout['action']): Change {
+  function decodeObject(json: ByteSpan, action: Layout['action']): Decoded {
     if (scanner.over(json).peek() !== OPEN_OBJECT) {
       throw new BadRecordError('NOT_AN_OBJECT', {
         message: `Expected a JSON object, found ${quoteValue(textOf(json))}.`,
@@ -133,6 +141,15 @@ function isJson(text: string): boolean {
   }
 }
 
-export function changeDecoder(shape: RowShape, target: Target): ChangeDecoder {
-  return shape.columns.length > 0 ? typedDecoder(shape, target) : untypedDecoder(target);
+export function changeDecoder(shape: RowShape, target: Target, held: HeldRecords): ChangeDecoder {
+  const { columns } = shape;
+  const wholeRow: Layout = { target, action: 'put', fields: columns };
+  const decode = columns.length > 0 ? typedDecoder(shape, wholeRow) : untypedDecoder(target);
+  const split = isSpeltByPostgres(shape) ? rowSplitter(columns.map(({ name }) => name)) : undefined;
+  return (record) => {
+    const plain = split && record.value && Change.ofCells(wholeRow, split, record, held);
+    if (plain) return plain;
+    const { layout, values } = decode(record);
+    return new Change(layout, values, record, held);
+  };
 }

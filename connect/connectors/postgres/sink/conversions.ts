@@ -3,7 +3,7 @@ import { BadRecordError } from '../../../../core/common/errors.ts';
 import { inColumn } from '../../../../core/schema/bad-value.ts';
 import { isPlainNumber, plainFormatter, plainParser } from '../../../../core/schema/plain-text.ts';
 import type { PostgresColumn } from '../column-types.ts';
-import { type Conversion, textConversion } from '../json-to-text.ts';
+import { type Conversion, fromIso, textConversion } from '../json-to-text.ts';
 import type { Field } from './changes.ts';
 import { exactnessCheck } from './exactness.ts';
 
@@ -47,6 +47,8 @@ export function conversionOf(field: Field, column: PostgresColumn, stripsNul: bo
   }
   const used = steps.filter((step) => step !== undefined);
   if (used.length === 0) return undefined;
+  // It never throws, and is known by those who can do without it.
+  if (used.length === 1 && used[0] === fromIso) return fromIso;
   return (value) => {
     try {
       return used.reduce((text, step) => step(text), value);

@@ -1,20 +1,19 @@
 import { parentsFirst } from '../catalog.ts';
-import type { Database, Text } from '../database.ts';
-import type { Change } from './changes.ts';
-import type { Statement } from './statement.ts';
+import type { Database } from '../database.ts';
+import type { Change } from './change.ts';
+import type { Identity, Statement } from './statement.ts';
 
 /** One table's share of a round. */
 class TableRound {
   readonly oid: number;
   readonly parents: readonly number[];
   readonly #isReferenced: boolean;
-  #unkeyed: number = 0;
   #put: Statement | undefined;
   #remove: Statement | undefined;
   #clear: { readonly statement: Statement; readonly change: Change } | undefined;
-  /** By key, or by a running number where there is none. */
-  readonly #puts: Map<Text | number | undefined, Change> = new Map();
-  readonly #removals: Map<Text | number | undefined, Change> = new Map();
+  /** By key, or by the change itself where there is none. */
+  readonly #puts: Map<Identity | Change | undefined, Change> = new Map();
+  readonly #removals: Map<Identity | Change | undefined, Change> = new Map();
 
   constructor({ table }: Statement) {
     this.oid = table.oid;
@@ -42,7 +41,7 @@ class TableRound {
       }
       this.#put = statement;
       // A row with no key must reach the database, which refuses it.
-      this.#puts.set(identity ?? this.#unkeyed++, change);
+      this.#puts.set(identity ?? change, change);
       return true;
     }
     if ((this.#remove ?? statement) !== statement) return false;
@@ -52,7 +51,7 @@ class TableRound {
     if (put && statement.key.length > 0 && (put.key.length === 0 || !isSpeltAlike)) return false;
     this.#remove = statement;
     this.#puts.delete(identity);
-    this.#removals.set(identity ?? this.#unkeyed++, change);
+    this.#removals.set(identity ?? change, change);
     return true;
   }
 
@@ -86,8 +85,17 @@ export class Round {
     this.#checksForeignKeys = checksForeignKeys;
   }
 
-  /** False if the change needs another round. */
-  add(statement: Statement, change: Change): boolean {
+  /** Takes the changes from `first` on, and gives the place of the first that needs another round. */
+  fill(changes: readonly Change[], first: number): number {
+    for (let index = first; index < changes.length; index++) {
+      const change = changes[index] as Change;
+      const statement = change.layout.target.known(change.layout);
+      if (statement && !this.#add(statement, change)) return index;
+    }
+    return changes.length;
+  }
+
+  #add(statement: Statement, change: Change): boolean {
     let table = this.#tables.get(statement.table.oid);
     if (!table) {
       table = new TableRound(statement);

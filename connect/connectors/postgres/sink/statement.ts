@@ -1,36 +1,42 @@
 // Statements that take one array for each column, so that any number of rows needs only a few parameters.
-import { ByteWriter } from '../../../../core/common/bytes.ts';
+import { textOf } from '../../../../core/common/bytes.ts';
 import { BadRecordError } from '../../../../core/common/errors.ts';
-import { type CatalogColumn, type CatalogTable, ownRows } from '../catalog.ts';
+import { type CatalogTable, ownRows } from '../catalog.ts';
+import { copyIn } from '../copy-rows.ts';
 import { type Database, labelOf, quoteName, quoteTable, type Text } from '../database.ts';
-import type { Conversion } from '../json-to-text.ts';
-import type { Change, Layout } from './changes.ts';
+import type { Change } from './change.ts';
+import type { Layout } from './changes.ts';
+import { type BoundField, copyLines, textArray } from './parameters.ts';
 
-const TEXT_OID = 25;
+const ZERO = 0x30;
+/** Whole numbers of this many digits are exact. */
+const SHORT_NUMBER = /^[1-9]\d{0,14}$/;
+const SHORT_NUMBER_DIGITS = 15;
 /** Types of which two values are equal only if they are spelt alike. */
 const ONE_SPELLING = new Set(['smallint', 'integer', 'bigint', 'uuid', 'text', 'character varying', 'date']);
+const PLAIN_TABLE = `SELECT FROM pg_class c
+  WHERE c.oid = to_regclass($1) AND relkind = 'r' AND NOT relhasrules AND NOT relrowsecurity
+    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
+    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND NOT indimmediate)`;
 
-export interface BoundField {
-  readonly name: string;
-  /** Its place among a change's values. */
-  readonly index: number;
-  readonly column: CatalogColumn;
-  readonly convert: Conversion | undefined;
-}
+/** Stands for a key's text. A map finds a number sooner, so that is what the text of one becomes. */
+export type Identity = Text | number;
 
-/** A text[] in Postgres's binary form, which needs no escapes. */
-function textArray(changes: readonly Change[], { index, convert }: BoundField): Buffer {
-  const writer = new ByteWriter(20 + changes.length * 16);
-  for (const word of [1, 1, TEXT_OID, changes.length, 1]) writer.end = writer.bytes.writeInt32BE(word, writer.end);
-  for (const { values } of changes) {
-    const value = values[index] as Text;
-    const start = writer.end;
-    writer.reserve(4);
-    writer.end += 4;
-    if (value !== null) writer.writeText(convert ? convert(value) : value);
-    writer.bytes.writeInt32BE(value === null ? -1 : writer.end - start - 4, start);
+function identityAt(change: Change, index: number): Identity {
+  const span = change.spanAt(index);
+  if (!span) {
+    const text = change.textAt(index);
+    return text !== null && SHORT_NUMBER.test(text) ? Number(text) : text;
   }
-  return writer.bytes.subarray(0, writer.end);
+  const { bytes, start, end } = span;
+  if (end === start || end - start > SHORT_NUMBER_DIGITS || bytes[start] === ZERO) return textOf(span);
+  let number = 0;
+  for (let at = start; at < end; at++) {
+    const digit = (bytes[at] as number) - ZERO;
+    if (digit < 0 || digit > 9) return textOf(span);
+    number = number * 10 + digit;
+  }
+  return number;
 }
 
 const namesOf = (fields: readonly BoundField[], prefix: string = ''): string =>
@@ -106,11 +112,37 @@ export class Statement {
     else this.#sql = `DELETE FROM ${ownRows(table)} target USING (${given(key)}) given WHERE ${matching(key)}`;
   }
 
-  identityOf({ values }: Change): Text | undefined {
-    const [only] = this.key;
+  /** It is a bare INSERT, with or without ON CONFLICT. */
+  get inserts(): boolean {
+    return this.#sql.startsWith('INSERT');
+  }
+
+  identityOf(change: Change): Identity {
+    const only = this.key[0];
     return this.key.length === 1 && only
-      ? values[only.index]
-      : JSON.stringify(this.key.map(({ index }) => values[index]));
+      ? identityAt(change, only.index)
+      : JSON.stringify(this.key.map(({ index }) => change.textAt(index)));
+  }
+
+  /**
+   * Has the effect of `run` where that would only insert, and fails if a key is taken or repeats. False, with nothing
+   * done, for a table that a COPY would treat differently.
+   */
+  async copy(database: Database, changes: readonly Change[]): Promise<boolean> {
+    if (!(await this.#isPlain(database))) return false;
+    // The upsert of no rows proves that the key has a unique index.
+    await database.runPrepared(
+      this.#sql,
+      this.#fields.map((field) => textArray([], field)),
+    );
+    await copyIn(database, `${quoteTable(this.table)} (${namesOf(this.#fields)})`, copyLines(changes, this.#fields));
+    return true;
+  }
+
+  /** The lock keeps the answer true until the transaction ends. */
+  async #isPlain(database: Database): Promise<boolean> {
+    await database.run(`LOCK ONLY ${quoteTable(this.table)} IN ROW EXCLUSIVE MODE`);
+    return (await database.runPrepared(PLAIN_TABLE, [quoteTable(this.table)])) > 0;
   }
 
   async run(database: Database, changes: readonly Change[]): Promise<void> {
@@ -118,7 +150,7 @@ export class Statement {
     for (const field of this.#fixed) await this.#refuseNewValue(database, changes, field);
     const arrays = this.#fields.map((field) => textArray(changes, field));
     // Only a plain insert is kept prepared: a join planned for an empty table would scan it for ever after.
-    if (this.#sql.startsWith('INSERT')) await database.runPrepared(this.#sql, arrays);
+    if (this.inserts) await database.runPrepared(this.#sql, arrays);
     else await database.run(this.#sql, arrays);
   }
 

@@ -3,11 +3,13 @@ import { BadRecordError, present } from '../../../../core/common/errors.ts';
 import { type CatalogColumn, type CatalogTable, readTables } from '../catalog.ts';
 import type { TypeCatalog } from '../column-types.ts';
 import { type Database, labelOf, quoteTable, type TableName } from '../database.ts';
-import type { Change, Field, Layout } from './changes.ts';
+import type { Change } from './change.ts';
+import type { Field, Layout } from './changes.ts';
 import { nameFault, type SinkConfig } from './config.ts';
 import { conversionOf } from './conversions.ts';
 import { define, type NewColumn } from './definitions.ts';
-import { type BoundField, Statement } from './statement.ts';
+import type { BoundField } from './parameters.ts';
+import { Statement } from './statement.ts';
 import { widening } from './widening.ts';
 
 export interface Workbench {
@@ -78,7 +80,7 @@ export class Target {
     if (!this.definition && layout.action !== 'put') return undefined;
     const lacking = this.#lacking(layout).map((field): NewColumn => {
       const index = layout.fields.indexOf(field);
-      return { field, sample: changes.find(({ values }) => values[index] !== null)?.values[index] };
+      return { field, sample: changes.find((change) => change.textAt(index) !== null)?.textAt(index) };
     });
     if (!this.definition || (lacking.length > 0 && layout.action === 'put')) await this.#grow(lacking);
     await this.#widen(layout);

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import type { PartitionOffset } from '../../../../core/client/batch-api.ts';
-import { type ByteSpan, ByteWriter } from '../../../../core/common/bytes.ts';
 import { BadRecordError, present, UsageError } from '../../../../core/common/errors.ts';
 import { delay } from '../../../../core/platform/clock.ts';
 import type { RowShape, SinkCommit, SinkContext, SinkRecord, SinkTask } from '../../../connector.ts';
@@ -11,7 +10,8 @@ import { outage, stateOf } from '../failures.ts';
 import { Sessions } from '../sessions.ts';
 import { Applier } from './applier.ts';
 import { refuseLossyCascades } from './cascades.ts';
-import { type Change, type ChangeDecoder, changeDecoder, isKeylessTable } from './changes.ts';
+import { type Change, HeldRecords } from './change.ts';
+import { type ChangeDecoder, changeDecoder, isKeylessTable } from './changes.ts';
 import { destinationOf, type SinkConfig } from './config.ts';
 import { defaultSchema, Ledger } from './ledger.ts';
 import { Target, type Workbench } from './target.ts';
@@ -21,19 +21,6 @@ const HISTORY_KEY = 'history';
 const STALL_CHECK_MS = 1000;
 const MAKE_WAY_MS = 5000;
 
-interface TakenChange extends Change {
-  readonly topic: string;
-  readonly partition: number;
-  readonly offset: number;
-  readonly timestampMs: number;
-  /** Where the record's bytes are kept for a dead letter. A length of -1 is null. */
-  readonly start: number;
-  readonly keyLength: number;
-  readonly valueLength: number;
-}
-
-const lengthOf = (span: ByteSpan | null): number => (span ? span.end - span.start : -1);
-
 /** Writes rows and offsets in one transaction, which stays open until the source's own has ended. */
 export class PostgresSinkTask implements SinkTask {
   commitDueMs: number | undefined;
@@ -42,11 +29,11 @@ export class PostgresSinkTask implements SinkTask {
   readonly #ledger: Ledger;
   readonly #targets: Map<string, Target> = new Map();
   readonly #decoders: Map<RowShape, ChangeDecoder> = new Map();
-  readonly #recordBytes: ByteWriter = new ByteWriter();
+  readonly #held: HeldRecords = new HeldRecords();
   /** Rows of several topics can come before those they refer to. A single topic's are better refused one by one. */
   readonly #constraints: string;
-  #applier!: Applier<TakenChange>;
-  #changes: TakenChange[] = [];
+  #applier!: Applier;
+  #changes: Change[] = [];
   #isOpen: boolean = false;
   #hasRejected: boolean = false;
   #failure: unknown;
@@ -84,24 +71,18 @@ export class PostgresSinkTask implements SinkTask {
   }
 
   write(record: SinkRecord): void {
-    const { shape, partition, offset, timestampMs, key, value } = record;
-    const { topic } = shape.input;
+    const { shape } = record;
     let decode = this.#decoders.get(shape);
     if (!decode) {
-      decode = changeDecoder(shape, present(this.#targets.get(topic), `table for ${topic}`));
+      const { topic } = shape.input;
+      decode = changeDecoder(shape, present(this.#targets.get(topic), `table for ${topic}`), this.#held);
       this.#decoders.set(shape, decode);
     }
     const hadRejected = this.#hasRejected;
     // It stays set if the record cannot be decoded.
     this.#hasRejected = true;
-    const { layout, values } = decode(record);
+    this.#changes.push(decode(record));
     this.#hasRejected = hadRejected;
-    const start = this.#recordBytes.end;
-    if (key) this.#recordBytes.writeSpan(key);
-    if (value) this.#recordBytes.writeSpan(value);
-    const keyLength = lengthOf(key);
-    const valueLength = lengthOf(value);
-    this.#changes.push({ layout, values, topic, partition, offset, timestampMs, start, keyLength, valueLength });
   }
 
   async prepare({ offsets, partial }: SinkCommit): Promise<void> {
@@ -172,7 +153,7 @@ export class PostgresSinkTask implements SinkTask {
       const copies = orderedTopics.flatMap((topic) => this.#targets.get(topic)?.definition?.oid ?? []);
       await refuseLossyCascades(database, copies);
     }
-    const reject = (error: BadRecordError, change: TakenChange): void => this.#reject(error, change);
+    const reject = (error: BadRecordError, change: Change): void => this.#reject(error, change);
     this.#applier = new Applier(database, { checksForeignKeys: !skipsTriggers, isReplica, reject });
   }
 
@@ -196,7 +177,7 @@ export class PostgresSinkTask implements SinkTask {
     await this.#begin();
     await this.#applier.apply(this.#changes);
     this.#changes = [];
-    this.#recordBytes.reset();
+    this.#held.clear();
   }
 
   async #commit(offsets: readonly PartitionOffset[]): Promise<void> {
@@ -206,13 +187,9 @@ export class PostgresSinkTask implements SinkTask {
     this.#hasRejected = false;
   }
 
-  #reject(error: BadRecordError, change: TakenChange): void {
-    const { bytes } = this.#recordBytes;
-    const span = (start: number, length: number): ByteSpan | null =>
-      length < 0 ? null : { bytes, start, end: start + length };
-    const key = span(change.start, change.keyLength);
+  #reject(error: BadRecordError, change: Change): void {
     this.#hasRejected = true;
-    this.#context.reject(error, { ...change, key, value: span(key?.end ?? change.start, change.valueLength) });
+    this.#context.reject(error, change.record);
   }
 
   /** On a shared server, a source that starts a snapshot waits for this transaction, which waits for the source. */

@@ -1,0 +1,63 @@
+import { describe, expect, test } from 'vitest';
+import { hasPostgres } from '../../support/postgres.ts';
+import { eventually, pipelineOf, replicaOf, sharedServer } from './support.ts';
+
+const postgres = sharedServer();
+
+const ROWS = 2000;
+
+/** A sink that is sent the rows 1 to ROWS at once. */
+async function bulkSink(sql: string, rowOf: (id: number) => object = (id) => ({ id, n: id })) {
+  const target = await postgres.database(sql);
+  const copy = { type: 'postgres', url: target.url, from: 'topic:events', onError: 'skip' };
+  const pipeline = await pipelineOf({ sinks: { copy } });
+  const records = Array.from({ length: ROWS }, (_, index) => ({ value: JSON.stringify(rowOf(index + 1)) }));
+  return { ...pipeline, target, send: () => pipeline.produce('events', records) };
+}
+
+describe.skipIf(!hasPostgres)('many rows at once', () => {
+  test('go in by COPY while they are new, and by upsert once a key is taken', async () => {
+    const table = 'CREATE TABLE items (id int PRIMARY KEY, note text';
+    const replica = await replicaOf(
+      postgres,
+      `${table}); INSERT INTO items SELECT id, (ARRAY['', '\\.', '\\N', E'a\\tb\\r\\n', 'é', NULL])[id % 6 + 1]
+       FROM generate_series(1, ${ROWS}) id`,
+      {},
+      `${table}, made text DEFAULT left(current_query(), 4))`,
+    );
+    const copied = '(SELECT id, note FROM items)';
+    await replica.once();
+    expect(await replica.target.lines(copied)).toEqual(await replica.source.lines('items'));
+    expect(await replica.target.rows('SELECT DISTINCT made FROM items')).toContainEqual(['COPY']);
+    await replica.source.run(`INSERT INTO items SELECT generate_series(-600, 0); UPDATE items SET note = note || '!'`);
+    await replica.once();
+    expect(await replica.target.lines(copied)).toEqual(await replica.source.lines('items'));
+  });
+
+  test.each([
+    ['Postgres refuses', -1],
+    ['would be rounded', 1.005],
+  ])('lose only the one that %s', async (_, bad) => {
+    const sink = await bulkSink('CREATE TABLE events (id int, n numeric(8, 2) CHECK (n > 0))', (id) => ({
+      id,
+      n: id === ROWS - 5 ? bad : id,
+    }));
+    await sink.send();
+    await sink.once();
+    expect(await sink.target.rows('SELECT count(*), count(DISTINCT id) FROM events WHERE n = id')).toEqual([
+      [`${ROWS - 1}`, `${ROWS - 1}`],
+    ]);
+  });
+
+  test('obey a rule that was made while the sink ran', async () => {
+    const sink = await bulkSink('CREATE TABLE events (id int, n int); CREATE TABLE moved (LIKE events)');
+    const count = (table: string) => sink.target.value(`SELECT count(*) FROM ${table}`);
+    await sink.send();
+    await sink.follow();
+    await eventually(async () => expect(await count('events')).toBe(`${ROWS}`));
+    await sink.target.run('CREATE RULE move AS ON INSERT TO events DO INSTEAD INSERT INTO moved VALUES (new.*)');
+    await sink.send();
+    await eventually(async () => expect(await count('moved')).toBe(`${ROWS}`));
+    expect(await count('events')).toBe(`${ROWS}`);
+  });
+});
