@@ -264,6 +264,8 @@ export interface SinkTask {
   readonly commitDueMs?: number | undefined;
   /** Takes the record, or throws a BadRecordError and takes nothing. A commit follows every few megabytes. */
   write(record: SinkRecord): void;
+  /** @internal Called every few hundred records. What it starts may go on until `prepare`, which must wait for it. */
+  readonly workAhead?: (() => Promise<void>) | undefined;
   prepare(commit: SinkCommit): Promise<void>;
   committed?(commit: SinkCommit): Promise<void>;
   close(): Promise<void>;

@@ -36,6 +36,10 @@ import {
 } from './sink-positions.ts';
 import { connectorState, readableState, stepProducer, taskContext } from './task-context.ts';
 
+const WORK_AHEAD_RECORDS = 256;
+/** A commit inside a source's transaction shows nothing, so it may come this much later. */
+const PARTIAL_DELAY_MS = 400;
+
 /** Changes nothing, and throws ConfigError. */
 export function checkSink<Config>(connector: SinkConnector<Config>, setup: SinkSetup<Config>): void {
   const topics = setup.inputs.map(({ topic }) => topic);
@@ -230,7 +234,8 @@ class SinkStep<Config> implements Step {
     const { clock } = this.#context.log;
     let commitDueMs = clock.monotonicMs() + COMMIT_INTERVAL_MS;
     while (!signal.aborted && !this.#hasFinished()) {
-      const dueMs = (): number => Math.min(this.#moved ? commitDueMs : Infinity, task.commitDueMs ?? Infinity);
+      const ownDueMs = (): number => commitDueMs + (this.#ordered?.isPartial ? PARTIAL_DELAY_MS : 0);
+      const dueMs = (): number => Math.min(this.#moved ? ownDueMs() : Infinity, task.commitDueMs ?? Infinity);
       const timeoutMs = Math.max(0, Math.min(POLL_TIMEOUT_MS, dueMs() - clock.monotonicMs()));
       if (this.#ordered) await this.#ordered.turn(timeoutMs, (cursor) => this.#take(task, cursor));
       else for (const cursor of await this.#consumer.poll(timeoutMs)) await this.#take(task, cursor);
@@ -268,7 +273,7 @@ class SinkStep<Config> implements Step {
         if (!(error instanceof BadRecordError)) throw error;
         this.#reject(error, cursor, input);
       }
-      this.counters.read++;
+      if (++this.counters.read % WORK_AHEAD_RECORDS === 0 && task.workAhead) await task.workAhead();
     }
     if (this.counters.read > read) this.#context.meter?.took();
     this.#moveTo(input, cursor.nextOffset);

@@ -117,6 +117,7 @@ export function transformedSink(sink: SinkConnector, links: readonly ChainLink[]
           if (result) task.write(result);
           else context.passOver();
         },
+        workAhead: task.workAhead?.bind(task),
         prepare: (commit) => task.prepare(commit),
         committed: async (commit) => task.committed?.(commit),
         close: () => task.close(),

@@ -1,10 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { hasPostgres } from '../../support/postgres.ts';
-import { eventually, pipelineOf, replicaOf, sharedServer } from './support.ts';
+import { eventually, failureOf, pipelineOf, replicaOf, sharedServer } from './support.ts';
 
 const postgres = sharedServer();
 
-const ROWS = 2000;
+/** Enough that some are applied while others are still being read. */
+const ROWS = 6000;
 
 /** A sink that is sent the rows 1 to ROWS at once. */
 async function bulkSink(sql: string, rowOf: (id: number) => object = (id) => ({ id, n: id })) {
@@ -12,7 +13,7 @@ async function bulkSink(sql: string, rowOf: (id: number) => object = (id) => ({ 
   const copy = { type: 'postgres', url: target.url, from: 'topic:events', onError: 'skip' };
   const pipeline = await pipelineOf({ sinks: { copy } });
   const records = Array.from({ length: ROWS }, (_, index) => ({ value: JSON.stringify(rowOf(index + 1)) }));
-  return { ...pipeline, target, send: () => pipeline.produce('events', records) };
+  return { ...pipeline, target, copy, send: () => pipeline.produce('events', records) };
 }
 
 describe.skipIf(!hasPostgres)('many rows at once', () => {
@@ -37,16 +38,26 @@ describe.skipIf(!hasPostgres)('many rows at once', () => {
   test.each([
     ['Postgres refuses', -1],
     ['would be rounded', 1.005],
-  ])('lose only the one that %s', async (_, bad) => {
+  ])('lose only those that %s', async (_, bad) => {
     const sink = await bulkSink('CREATE TABLE events (id int, n numeric(8, 2) CHECK (n > 0))', (id) => ({
       id,
-      n: id === ROWS - 5 ? bad : id,
+      n: id % 2500 === 0 ? bad : id,
     }));
     await sink.send();
     await sink.once();
     expect(await sink.target.rows('SELECT count(*), count(DISTINCT id) FROM events WHERE n = id')).toEqual([
-      [`${ROWS - 1}`, `${ROWS - 1}`],
+      [`${ROWS - 2}`, `${ROWS - 2}`],
     ]);
+  });
+
+  test('stop at a row that is refused while later ones are read, and are all written once it is allowed', async () => {
+    const sink = await bulkSink('CREATE TABLE events (id int, n int CONSTRAINT picky CHECK (n <> 7))');
+    sink.copy.onError = 'stop';
+    await sink.send();
+    expect(await failureOf(sink.once())).toContain('picky');
+    await sink.target.run('ALTER TABLE events DROP CONSTRAINT picky');
+    await sink.once();
+    expect(await sink.target.rows('SELECT count(*), count(DISTINCT id) FROM events')).toEqual([[`${ROWS}`, `${ROWS}`]]);
   });
 
   test('obey a rule that was made while the sink ran', async () => {

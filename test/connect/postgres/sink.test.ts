@@ -80,12 +80,15 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
   });
 
   test('a batch with more values than a statement has parameters is written', async () => {
-    const names = [...'abcdefghij'];
-    const sink = await eventSink(`CREATE TABLE events (${names.map((name) => `${name} int`).join()})`);
-    await sink.send(...Array.from({ length: 6554 }, (_, row) => Object.fromEntries(names.map((name) => [name, row]))));
+    const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
+    // Row security rules COPY out.
+    const sink = await eventSink(
+      `CREATE TABLE events (${names.map((name) => `${name} int`).join()}); ALTER TABLE events ENABLE ROW LEVEL SECURITY`,
+    );
+    await sink.send(...Array.from({ length: 1639 }, (_, row) => Object.fromEntries(names.map((name) => [name, row]))));
     await sink.once();
     expect(await sink.target.rows('SELECT count(DISTINCT j), count(DISTINCT xmin::text) FROM events')).toEqual([
-      ['6554', '1'],
+      ['1639', '1'],
     ]);
   });
 

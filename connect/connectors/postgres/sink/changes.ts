@@ -29,7 +29,7 @@ export interface Layout {
   readonly isBareKey?: boolean;
 }
 
-export type ChangeDecoder = (record: SinkRecord) => Change;
+export type ChangeDecoder = (record: SinkRecord, held: HeldRecords) => Change;
 
 interface Decoded {
   readonly layout: Layout;
@@ -141,12 +141,12 @@ function isJson(text: string): boolean {
   }
 }
 
-export function changeDecoder(shape: RowShape, target: Target, held: HeldRecords): ChangeDecoder {
+export function changeDecoder(shape: RowShape, target: Target): ChangeDecoder {
   const { columns } = shape;
   const wholeRow: Layout = { target, action: 'put', fields: columns };
   const decode = columns.length > 0 ? typedDecoder(shape, wholeRow) : untypedDecoder(target);
   const split = isSpeltByPostgres(shape) ? rowSplitter(columns.map(({ name }) => name)) : undefined;
-  return (record) => {
+  return (record, held) => {
     const plain = split && record.value && Change.ofCells(wholeRow, split, record, held);
     if (plain) return plain;
     const { layout, values } = decode(record);

@@ -20,6 +20,8 @@ const HISTORY_KEY = 'history';
 /** How often an open transaction that waits for more records looks whether it is what they wait for. */
 const STALL_CHECK_MS = 1000;
 const MAKE_WAY_MS = 5000;
+/** Fewer are not worth a statement of their own before the commit. */
+const AHEAD_CHANGES = 2000;
 
 /** Writes rows and offsets in one transaction, which stays open until the source's own has ended. */
 export class PostgresSinkTask implements SinkTask {
@@ -29,11 +31,15 @@ export class PostgresSinkTask implements SinkTask {
   readonly #ledger: Ledger;
   readonly #targets: Map<string, Target> = new Map();
   readonly #decoders: Map<RowShape, ChangeDecoder> = new Map();
-  readonly #held: HeldRecords = new HeldRecords();
   /** Rows of several topics can come before those they refer to. A single topic's are better refused one by one. */
   readonly #constraints: string;
   #applier!: Applier;
   #changes: Change[] = [];
+  #held: HeldRecords = new HeldRecords();
+  /** Holds the records that are being applied, while `#held` takes the next. */
+  #spare: HeldRecords = new HeldRecords();
+  /** It never rejects, but sets `#failure`. */
+  #applying: Promise<void> | undefined;
   #isOpen: boolean = false;
   #hasRejected: boolean = false;
   #failure: unknown;
@@ -75,17 +81,33 @@ export class PostgresSinkTask implements SinkTask {
     let decode = this.#decoders.get(shape);
     if (!decode) {
       const { topic } = shape.input;
-      decode = changeDecoder(shape, present(this.#targets.get(topic), `table for ${topic}`), this.#held);
+      decode = changeDecoder(shape, present(this.#targets.get(topic), `table for ${topic}`));
       this.#decoders.set(shape, decode);
     }
     const hadRejected = this.#hasRejected;
     // It stays set if the record cannot be decoded.
     this.#hasRejected = true;
-    this.#changes.push(decode(record));
+    this.#changes.push(decode(record, this.#held));
     this.#hasRejected = hadRejected;
   }
 
+  /** Lets Postgres apply the changes so far while the next are decoded. */
+  async workAhead(): Promise<void> {
+    if (!this.#applying && !this.#failure && this.#changes.length >= AHEAD_CHANGES) {
+      this.#applying = this.#flush()
+        .catch((error: unknown) => {
+          this.#failure = error;
+        })
+        .finally(() => {
+          this.#applying = undefined;
+        });
+    }
+    // Its answers are heard only between turns of the event loop.
+    if (this.#applying !== undefined) await delay(this.#context.clock, 0);
+  }
+
   async prepare({ offsets, partial }: SinkCommit): Promise<void> {
+    await this.#applying;
     // The offsets have moved past rows that were not written.
     if (this.#failure) throw this.#failure;
     try {
@@ -174,10 +196,12 @@ export class PostgresSinkTask implements SinkTask {
   }
 
   async #flush(): Promise<void> {
-    await this.#begin();
-    await this.#applier.apply(this.#changes);
+    const changes = this.#changes;
     this.#changes = [];
-    this.#held.clear();
+    [this.#held, this.#spare] = [this.#spare, this.#held];
+    await this.#begin();
+    await this.#applier.apply(changes);
+    this.#spare.clear();
   }
 
   async #commit(offsets: readonly PartitionOffset[]): Promise<void> {
