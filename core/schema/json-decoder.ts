@@ -14,6 +14,7 @@ import {
   OPEN_OBJECT,
   SPACE,
 } from './json-scanner.ts';
+import { holdsSource } from './json-words.ts';
 import { plainParser, type ScalarType } from './plain-text.ts';
 import type { TextOptions } from './spellings.ts';
 import type { Column, ColumnType, Row, Value } from './types.ts';
@@ -159,7 +160,7 @@ function guessSource({ name }: Column, index: number, isWanted: boolean): string
   const expected = Buffer.from(`${JSON.stringify(name)}:`);
   if (expected.length > MAX_INLINE_NAME_BYTES) return `case ${index}: break;`;
   return `case ${index}:
-    if (!(at + ${expected.length} <= end && ${matchSource(expected)})) break;
+    if (!${holdsSource(expected)}) break;
     scanner.position = at + ${expected.length};
     field = ${index};
     guess = ${index + 1};
@@ -167,18 +168,6 @@ function guessSource({ name }: Column, index: number, isWanted: boolean): string
     at = scanner.position;
     if (at + 1 >= end || bytes[at] !== ${COMMA}) continue members;
     at += bytes[at + 1] === ${SPACE} ? 2 : 1;`;
-}
-
-/** Compares four bytes at a time. The last four may overlap those before. */
-function matchSource(expected: Buffer): string {
-  if (expected.length < 4)
-    return Array.from(expected, (byte, offset) => `bytes[at + ${offset}] === ${byte}`).join(' && ');
-  const offsets = Array.from({ length: Math.ceil(expected.length / 4) }, (_, word) =>
-    Math.min(word * 4, expected.length - 4),
-  );
-  return offsets
-    .map((offset) => `view.getInt32(at + ${offset}, true) === ${expected.readInt32LE(offset)}`)
-    .join(' && ');
 }
 
 /** A name in another case never replaces a value, so the exact name wins wherever it stands. */

@@ -1,8 +1,9 @@
 // JSON's grammar (RFC 8259) over bytes. It knows nothing of column types.
 import { isUtf8 } from 'node:buffer';
-import type { ByteSpan } from '../common/bytes.ts';
+import { type ByteSpan, viewOf } from '../common/bytes.ts';
 import { BadRecordError } from '../common/errors.ts';
 import { quoteValue } from './bad-value.ts';
+import { isPlainWord } from './json-words.ts';
 
 export const MAX_JSON_DEPTH = 256;
 
@@ -31,15 +32,9 @@ export function startsNumber(byte: number): boolean {
   return byte === MINUS || (byte >= ZERO && byte <= NINE);
 }
 
-/** True only if none of the four bytes is a quote, a backslash, a control character or beyond ASCII. */
-function isPlainWord(word: number): boolean {
-  const borrows = ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101) | (word - 0x20202020);
-  return ((borrows | word) & 0x80808080) === 0;
-}
-
 export class JsonScanner {
   bytes: Buffer = Buffer.alloc(0);
-  view: DataView = new DataView(this.bytes.buffer);
+  view: DataView = viewOf(this.bytes);
   position: number = 0;
   end: number = 0;
   /** Where the last string or number began. A string's quote counts. */
@@ -55,7 +50,7 @@ export class JsonScanner {
   over(span: ByteSpan): this {
     if (span.bytes !== this.bytes) {
       this.bytes = span.bytes;
-      this.view = new DataView(span.bytes.buffer, span.bytes.byteOffset, span.bytes.length);
+      this.view = viewOf(span.bytes);
     }
     this.start = span.start;
     this.position = span.start;
