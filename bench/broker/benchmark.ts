@@ -20,7 +20,8 @@ const SHAPES = [1, 32].flatMap((partitions) => [
   { partitions, bytes: 1000, records: 200_000 },
 ]);
 const KAFKA = {
-  'log.segment.delete.delay.ms': 0,
+  // Frees the disk soon after each trial. With 0, the thread that deletes would never rest.
+  'log.segment.delete.delay.ms': 1000,
   // The system sizes the buffers, as it does for Millrace.
   'socket.send.buffer.bytes': -1,
   'socket.receive.buffer.bytes': -1,

@@ -16,7 +16,7 @@ export const benchmark: Benchmark = async (context) => {
     ['cp', PACKAGE, folder],
     ['npm', 'install', '--prefix', folder, '--ignore-scripts', '--loglevel=error'],
   ]);
-  return withBroker(startTunedKafka({ 'log.segment.delete.delay.ms': 0 }), async ({ bootstrap }) => {
+  return withBroker(startTunedKafka({ 'log.segment.delete.delay.ms': 1000 }), async ({ bootstrap }) => {
     const log = await openLog({ bootstrap });
     let runs = 0;
     const sideOf = (name: string): Side => ({

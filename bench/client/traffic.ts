@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Sample } from '../support/benchmark.ts';
 
+const BUILT = new URL('../../dist/core/index.js', import.meta.url).href;
 const VALUE_BYTES = 100;
 const PARTITIONS = 4;
 const RECORDS_PER_CALL = 2000;
@@ -27,7 +28,7 @@ const peer = (specifier: string) => import(pathToFileURL(createRequire(join(peer
 
 const CLIENTS: Record<string, () => Promise<Client>> = {
   async millrace() {
-    const { openLog }: typeof import('../../core/index.ts') = await import('millrace' as string);
+    const { openLog }: typeof import('../../core/index.ts') = await import(BUILT);
     const log = await openLog({ bootstrap });
     const producer = log.producer();
     return {

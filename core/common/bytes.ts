@@ -9,6 +9,7 @@ export interface ByteSpan {
 }
 
 export function spanOf(data: Uint8Array | string): ByteSpan {
+  if (data instanceof Buffer) return { bytes: data, start: 0, end: data.length };
   const bytes = typeof data === 'string' ? Buffer.from(data) : Buffer.from(data.buffer, data.byteOffset, data.length);
   return { bytes, start: 0, end: bytes.length };
 }
@@ -35,7 +36,8 @@ export function viewOf(bytes: Buffer): DataView {
 export function copySpan(span: ByteSpan, target: Buffer, position: number): number {
   const { bytes, start, end } = span;
   if (end - start >= NATIVE_COPY_BYTES) {
-    target.set(new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), position);
+    const isWhole = end - start === bytes.length;
+    target.set(isWhole ? bytes : new Uint8Array(bytes.buffer, bytes.byteOffset + start, end - start), position);
     return position + end - start;
   }
   let next = position;

@@ -1,4 +1,4 @@
-import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer, Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 
 export interface Listener {
@@ -33,9 +33,15 @@ export const systemNetwork: Network = {
   },
 };
 
-/** One gathered write. */
-export function writeChunks(socket: Duplex, chunks: readonly Buffer[]): void {
+/** Whether it reads into fresh memory and copies what it writes. Other streams may hand the same buffers on. */
+export function copiesChunks(socket: Duplex): boolean {
+  return socket instanceof Socket;
+}
+
+/** One gathered write. `onWritten` is called only if all of it was. */
+export function writeChunks(socket: Duplex, chunks: readonly Buffer[], onWritten?: () => void): void {
+  const last = onWritten && ((error?: Error | null): unknown => error ?? onWritten());
   socket.cork();
-  for (const chunk of chunks) socket.write(chunk);
+  for (const [index, chunk] of chunks.entries()) socket.write(chunk, index === chunks.length - 1 ? last : undefined);
   socket.uncork();
 }

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 import { messageOf, UsageError } from '../common/errors.ts';
 import { type Logger, silentLogger } from '../common/logger.ts';
-import { type Network, writeChunks } from '../platform/network.ts';
+import { copiesChunks, type Network, writeChunks } from '../platform/network.ts';
 import { disconnected } from './disconnected.ts';
 import { ErrorCode } from './error-codes.ts';
 import { ApiVersions } from './messages/cluster.ts';
@@ -30,7 +30,7 @@ class TcpChannel implements Channel {
   readonly #socket: Duplex;
   readonly #name: string;
   readonly #clientId: string;
-  readonly #frames: FrameSplitter = new FrameSplitter(MAX_RESPONSE_BYTES);
+  readonly #frames: FrameSplitter;
   readonly #awaited: Awaited[] = [];
   readonly #onStart: OnStart;
   #isSecured: boolean = false;
@@ -41,6 +41,7 @@ class TcpChannel implements Channel {
   constructor(socket: Duplex, name: string, clientId: string, onStart: OnStart) {
     this.#onStart = onStart;
     this.#socket = socket;
+    this.#frames = new FrameSplitter(MAX_RESPONSE_BYTES, copiesChunks(socket));
     this.#name = name;
     this.#clientId = clientId;
     socket.on('data', (chunk: Buffer) => this.#receive(chunk));

@@ -173,6 +173,7 @@ export interface PartitionLog extends PartitionId {
   whenSynced(endOffset: number): Promise<void>;
   /** Calls back when the high watermark or last stable offset moves, or `failure` is set. Returns the way to stop. */
   onAdvance(listener: () => void): () => void;
+  /** The records' memory is the caller's alone, and may be freed. */
   read(options: ReadOptions): ReadResult;
 
   /** The first record at or after the time, from the log start up to `endOffset`. */

@@ -10,6 +10,12 @@ import { type FilePool, StoredFile } from './files.ts';
 export const JOURNAL_FOLDER = 'journal';
 
 const SIGNATURE: Buffer = Buffer.from([...Buffer.from('MRJ'), FORMAT_VERSION]);
+/**
+ * A sync that changes a file's size also waits for the file system's own journal, and takes about three times as
+ * long. So small frames go over zeros that were written ahead. For larger ones, that would double what is written.
+ */
+const PADDING_BYTES: number = 256 * 1024;
+const MAX_PADDED_SYNC_BYTES: number = 16 * 1024;
 /** `durableBytes` is how much of the file had been synced when the frame was written. */
 const FrameField = { checksum: 4, sizeBytes: 8, position: 12, durableBytes: 20, entries: 28 } as const;
 const EntryField = { serial: 0, endOffset: 8, segmentOffset: 16, position: 24, sizeBytes: 32, bytes: 36 } as const;
@@ -89,6 +95,7 @@ export class JournalFile {
   readonly #seed: number;
   #sizeBytes: number = 0;
   #durableBytes: number = 0;
+  #paddedBytes: number = 0;
 
   constructor(file: StoredFile, generation: number, seed: number) {
     this.#file = file;
@@ -125,6 +132,7 @@ export class JournalFile {
 
   async sync(): Promise<void> {
     const sizeBytes = this.#sizeBytes;
+    if (sizeBytes > this.#paddedBytes && sizeBytes - this.#durableBytes <= MAX_PADDED_SYNC_BYTES) this.#pad();
     await this.#file.sync();
     this.#durableBytes = Math.max(this.#durableBytes, sizeBytes);
   }
@@ -147,6 +155,17 @@ export class JournalFile {
 
   remove(): Promise<void> {
     return this.#file.remove();
+  }
+
+  /** At most as much as the file holds, so that a quiet log stays small. */
+  #pad(): void {
+    const zeros = Buffer.alloc(Math.min(this.#sizeBytes, PADDING_BYTES));
+    this.#paddedBytes = this.#sizeBytes + zeros.length;
+    try {
+      this.#file.write(zeros, this.#sizeBytes);
+    } catch {
+      // The frame is whole, and the next one finds out whether the disk is full.
+    }
   }
 
   #frameAt(bytes: Buffer, position: number): Buffer | undefined {

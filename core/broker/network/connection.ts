@@ -2,7 +2,8 @@ import type { Duplex } from 'node:stream';
 import { MillraceError, messageOf } from '../../common/errors.ts';
 import type { Logger } from '../../common/logger.ts';
 import type { Clock } from '../../platform/clock.ts';
-import { writeChunks } from '../../platform/network.ts';
+import { release } from '../../platform/memory.ts';
+import { copiesChunks, writeChunks } from '../../platform/network.ts';
 import { ApiVersions } from '../../protocol/messages/cluster.ts';
 import { Fetch, ListOffsets, Produce } from '../../protocol/messages/records.ts';
 import type { Dispatcher, Peer, Session } from '../../protocol/transport.ts';
@@ -36,6 +37,8 @@ export interface ConnectionHost {
 interface Exchange {
   readonly sizeBytes: number;
   readonly overlaps: boolean;
+  /** Nothing else holds the memory of the reply, so it is freed once it is written. */
+  readonly ownsReply?: boolean;
   /** Empty for a request that has no response. */
   reply?: readonly Buffer[];
 }
@@ -63,7 +66,7 @@ export class BrokerConnection {
     this.#peer = peer;
     this.#host = host;
     this.#session = host.dispatcher.openSession(peer);
-    this.#frames = new FrameSplitter(host.maxRequestBytes);
+    this.#frames = new FrameSplitter(host.maxRequestBytes, copiesChunks(socket));
     this.lastActiveMs = host.clock.monotonicMs();
     socket.on('data', (chunk: Buffer) => {
       this.lastActiveMs = host.clock.monotonicMs();
@@ -149,7 +152,10 @@ export class BrokerConnection {
     // These change nothing and can cost much, and the peer has gone.
     if (!this.#socket.writable && (key === Fetch.key || key === ListOffsets.key)) return;
     const api = this.#host.dispatcher.apiOf(key);
-    const exchange: Exchange = { sizeBytes: frame.length, overlaps: key === Produce.key };
+    const ownsReply = key === Fetch.key && copiesChunks(this.#socket);
+    const exchange: Exchange = { sizeBytes: frame.length, overlaps: key === Produce.key, ownsReply };
+    // An append keeps no view of its batch: journal and followers read the segment. Other requests leave views behind.
+    const ownsFrame = key === Produce.key && this.#frames?.isFrameCopied;
     let reply: Promise<readonly Buffer[]>;
     if (key === ApiVersions.key && version > ApiVersions.maxVersion) {
       reply = Promise.resolve(
@@ -166,6 +172,7 @@ export class BrokerConnection {
       const request = api.request.at(version).read(reader);
       const answer = login?.answer(api, version, request) ?? this.#session.handle(api, version, clientId, request);
       reply = answer.then((response) => {
+        if (ownsFrame) release(frame);
         if (!response) return [];
         return encodeFrame((writer) => {
           writer.int32(correlationId);
@@ -205,7 +212,9 @@ export class BrokerConnection {
     for (let first = this.#exchanges[0]; first?.reply; first = this.#exchanges[0]) {
       this.#exchanges.shift();
       this.#overlappingBytes -= first.sizeBytes;
-      if (this.#socket.writable) writeChunks(this.#socket, first.reply);
+      const { reply: chunks, ownsReply } = first;
+      if (this.#socket.writable)
+        writeChunks(this.#socket, chunks, ownsReply ? () => chunks.forEach(release) : undefined);
     }
     this.lastActiveMs = this.#host.clock.monotonicMs();
     const failure = this.login?.failure;

@@ -23,7 +23,9 @@ function metadataOf({ topic, partition, batch, index, timestampMs }: Receipt): R
 }
 
 async function acknowledged(receipts: readonly Receipt[]): Promise<RecordMetadata[]> {
-  for (const batch of new Set(receipts.map((receipt) => receipt.batch))) {
+  const batches = new Set<PendingBatch>();
+  for (const { batch } of receipts) batches.add(batch);
+  for (const batch of batches) {
     const failure = await batch.settled;
     if (failure) throw failure;
   }

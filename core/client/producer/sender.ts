@@ -218,7 +218,8 @@ export class Sender implements QueueHost {
     if (queue.failedAttempts === 8) this.#router.cluster.settings.logger.warn(`${error.message} Trying again.`);
     queue.backingOff = true;
     void this.#router.backOff(queue.failedAttempts++).then(async () => {
-      await this.#refreshLeaders();
+      // The last transaction's markers are still being written, which says nothing of the leader.
+      if (!hasCode(error, ErrorCode.ConcurrentTransactions)) await this.#refreshLeaders();
       queue.backingOff = false;
       this.#drain();
     });

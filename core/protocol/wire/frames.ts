@@ -1,4 +1,5 @@
 // On a socket, each message is a frame: its size in four bytes, a header and a body.
+import { release } from '../../platform/memory.ts';
 import type { Api } from './api.ts';
 import { malformedMessage, type WireReader } from './wire-reader.ts';
 import { WireWriter } from './wire-writer.ts';
@@ -8,12 +9,19 @@ const SIZE_BYTES = 4;
 
 /** Cuts a stream of chunks into frames. Memory is taken as bytes arrive, never for a size that is only declared. */
 export class FrameSplitter {
+  /** Whether the last frame has memory of its own, and is no view of a chunk. */
+  isFrameCopied: boolean = false;
   readonly #maxFrameBytes: number;
+  #ownsChunks: boolean;
+  /** A frame that was given out is a view of the first chunk. */
+  #isFirstShared: boolean = false;
   #chunks: Buffer[] = [];
   #sizeBytes: number = 0;
   #frameBytes: number | undefined;
 
-  constructor(maxFrameBytes: number) {
+  /** Chunks that it owns are freed once they have been copied. */
+  constructor(maxFrameBytes: number, ownsChunks: boolean = false) {
+    this.#ownsChunks = ownsChunks;
     this.#maxFrameBytes = maxFrameBytes;
   }
 
@@ -27,6 +35,8 @@ export class FrameSplitter {
   }
 
   push(chunk: Buffer): void {
+    // The rest of its allocation could be another's.
+    if (chunk.length !== chunk.buffer.byteLength) this.#ownsChunks = false;
     this.#chunks.push(chunk);
     this.#sizeBytes += chunk.length;
     // A peer that sends a byte at a time would otherwise cost an object for each.
@@ -47,7 +57,10 @@ export class FrameSplitter {
       }
     }
     if (this.#sizeBytes < this.#frameBytes) return undefined;
+    const firstBytes = (this.#chunks[0] as Buffer).length;
     const frame = this.#take(this.#frameBytes);
+    this.isFrameCopied = firstBytes < frame.length;
+    this.#isFirstShared = firstBytes > frame.length;
     this.#frameBytes = undefined;
     return frame;
   }
@@ -60,7 +73,10 @@ export class FrameSplitter {
     const last = used[count - 1] as Buffer;
     if (covered > sizeBytes) this.#chunks.unshift(last.subarray(last.length - (covered - sizeBytes)));
     this.#sizeBytes -= sizeBytes;
-    return count === 1 ? last.subarray(0, sizeBytes) : Buffer.concat(used, sizeBytes);
+    if (count === 1) return last.subarray(0, sizeBytes);
+    const copy = Buffer.concat(used, sizeBytes);
+    if (this.#ownsChunks) used.slice(this.#isFirstShared ? 1 : 0, covered > sizeBytes ? -1 : count).forEach(release);
+    return copy;
   }
 }
 

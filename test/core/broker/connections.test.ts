@@ -8,7 +8,7 @@ import { Fetch, Produce } from '../../../core/protocol/messages/records.ts';
 import { seededRandom } from '../../support/seeded.ts';
 import { Fixture, fetchRequest, isWaiting, MINUTE_MS, produceRequest } from './fixture.ts';
 import { subscribedTo } from './member.ts';
-import { batchOf } from './records.ts';
+import { batchOf, textsIn } from './records.ts';
 import { frameFromHex, frameOf, RawSocket } from './socket.ts';
 
 const LOOPBACK = { listeners: 'PLAINTEXT://127.0.0.1:0' };
@@ -104,6 +104,29 @@ describe('a connection', () => {
       .socket.end();
     await expect.poll(() => fixture.consume()).toEqual(['0:b']);
     expect(reads).toBe(0);
+  });
+
+  test('keeps every byte of overlapping writes and of their fetches, whose memory it frees', async () => {
+    const [fixture, port] = await start();
+    const random = seededRandom(3);
+    const values = Array.from({ length: 60 }, (_, index) => `${index}.`.repeat(10 ** (5.3 * random.fraction())));
+    const release = fixture.holdSyncs();
+    const client = new RawSocket(port).write(
+      ...values.map((value) => frameOf(Produce, produceRequest(batchOf([value])))),
+    );
+    await expectServed(port);
+    release();
+    for (const _ of values) await client.nextFrame();
+    const fetchAll = async (): Promise<string[]> => {
+      const texts: string[] = [];
+      while (texts.length < values.length) {
+        const { topics } = await client.send(Fetch, fetchRequest(texts.length, { partitionBytes: 200_000 }));
+        texts.push(...textsIn(topics[0]!.partitions[0]!));
+      }
+      return texts;
+    };
+    const expected = values.map((value, offset) => `${offset}:${value}`);
+    expect([await fetchAll(), await fetchAll()]).toEqual([expected, expected]);
   });
 
   test('may send a byte at a time', async () => {

@@ -114,6 +114,31 @@ test('frames come out whole, however the stream is cut', () => {
   fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
+test('chunks are freed once they are copied, and never while a frame is a view of them', () => {
+  const sizes = fc.array(fc.constantFrom(1, 33_000, 39_996, 39_998, 130_000), { minLength: 1, maxLength: 6 });
+  let freed = 0;
+  const property = fc.property(sizes, fc.boolean(), (frameSizes, isSliced) => {
+    const bodies = frameSizes.map((size, index) => Buffer.alloc(size, index + 1));
+    const stream = Buffer.concat(bodies.flatMap((body) => encodeFrame((writer) => writer.raw(body))));
+    const splitter = new FrameSplitter(130_000, true);
+    const [chunks, frames] = [[], []] as [Buffer[], Buffer[]];
+    for (let start = 0; start < stream.length; start += 40_000) {
+      const slice = stream.subarray(start, start + 40_000);
+      chunks.push(isSliced ? slice : Buffer.from(new Uint8Array(slice).buffer));
+      splitter.push(chunks.at(-1)!);
+      for (let frame = splitter.next(); frame; frame = splitter.next()) {
+        if (frame.length > 1)
+          expect(splitter.isFrameCopied).toBe(!chunks.some(({ buffer }) => buffer === frame.buffer));
+        frames.push(frame);
+      }
+    }
+    expect(frames.map((frame, index) => frame.equals(bodies[index]!))).toEqual(bodies.map(() => true));
+    freed += chunks.filter(({ length }) => length === 0).length;
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
+  expect(freed).toBeGreaterThan(0);
+});
+
 test('bootstrap addresses are read in the forms that Kafka takes', () => {
   const expected = [
     { host: 'localhost', port: 1 },

@@ -52,6 +52,19 @@ describe('syncing', () => {
     expect(fixture.disk.usedBytes - usedBytes).toBeLessThan(LARGE_VALUE.length + 200);
   });
 
+  test('writes small appends over zeros, which recovery takes for the end of the journal', async () => {
+    const fixture = await Fixture.start();
+    const folder = join(FOLDER, 'journal');
+    const sizes = new Set<number | undefined>();
+    for (let index = 0; index < 100; index++) {
+      await fixture.write(['a'.repeat(index)]);
+      sizes.add(fixture.disk.sizeOf(join(folder, fixture.disk.list(folder)!.at(-1)!)));
+    }
+    expect(sizes.size).toBeLessThan(10);
+    await fixture.losePower();
+    expect(consume(fixture.log)).toHaveLength(100);
+  });
+
   test('empties the journal at checkpoints', async () => {
     const fixture = await Fixture.start({}, { checkpointBytes: 10_000 });
     for (let index = 0; index < 200; index++) await fixture.write(['a'.repeat(1000)]);
