@@ -12,12 +12,12 @@ const IDLE_MS = 3000;
 /** Both brokers compile their hot code as they run. */
 const WARM_UP_PASSES = 2;
 const PACED_RATE = 20_000;
-const PACED_RECORDS = 40_000;
-const TRANSACTIONS = 1000;
+const PACED_RECORDS = 30_000;
+const TRANSACTIONS = 500;
 const TRANSACTION_PARTITIONS = 2;
 const SHAPES = [1, 32].flatMap((partitions) => [
   { partitions, bytes: 100, records: 1_000_000 },
-  { partitions, bytes: 1000, records: 200_000 },
+  { partitions, bytes: 1000, records: 160_000 },
 ]);
 const KAFKA = {
   // Frees the disk soon after each trial. With 0, the thread that deletes would never rest.
@@ -36,6 +36,8 @@ type Load = (command: string, ...numbers: number[]) => Promise<Sample>;
 interface Trial {
   readonly rows: readonly Row[];
   readonly partitions: number;
+  /** For a trial whose code runs too seldom to be compiled at its own size. */
+  readonly warmUpScale?: number;
   /** Gives a sample for each row. */
   run(load: Load, scale: number): Promise<Sample[]>;
 }
@@ -63,6 +65,7 @@ function trialsOf(durability: Durability): Trial[] {
     {
       rows: [{ name: `small transactions, ${durability}`, unit: 'transactions/s', atLeast: 2 }],
       partitions: TRANSACTION_PARTITIONS,
+      warmUpScale: 4,
       run: async (load, scale) => [await load('transaction-rate', TRANSACTION_PARTITIONS, TRANSACTIONS * scale)],
     },
   ];
@@ -85,18 +88,18 @@ function loadOn(broker: Broker, topic: string): Load {
 
 async function warmedUp(broker: Broker, trials: readonly Trial[]): Promise<Side['measure']> {
   let topics = 0;
-  const measure = async (scale: number): Promise<Samples> => {
+  const measure = async (scale?: number): Promise<Samples> => {
     const samples: Record<string, Sample> = {};
-    for (const { rows, partitions, run } of trials) {
+    for (const { rows, partitions, warmUpScale = 1, run } of trials) {
       const load = loadOn(broker, `trial-${++topics}`);
       await load('create', partitions);
-      const taken = await run(load, scale);
+      const taken = await run(load, scale ?? warmUpScale);
       for (const [at, { name }] of rows.entries()) samples[name] = taken[at] as Sample;
       await load('delete');
     }
     return samples;
   };
-  for (let pass = 0; pass < WARM_UP_PASSES; pass++) await measure(1);
+  for (let pass = 0; pass < WARM_UP_PASSES; pass++) await measure();
   return measure;
 }
 

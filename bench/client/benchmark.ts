@@ -9,7 +9,8 @@ import { startTunedKafka, withBroker } from '../support/kafka.ts';
 
 const PACKAGE = fileURLToPath(new URL('package.json', import.meta.url));
 const TRAFFIC = fileURLToPath(new URL('traffic.ts', import.meta.url));
-const RECORDS = 1_000_000;
+const RECORDS = 600_000;
+const WARM_UP_SCALE = 10;
 
 export const benchmark: Benchmark = async (context) => {
   const peers = await build('bench-clients', [PACKAGE], (folder) => [
@@ -33,7 +34,7 @@ export const benchmark: Benchmark = async (context) => {
     });
     try {
       context.note('warming Apache Kafka up');
-      await sideOf('millrace').measure(1);
+      await sideOf('millrace').measure(WARM_UP_SCALE);
       const rows = ['produce', 'consume'].map((name) => ({ name, unit: 'records/s', atLeast: 2 }));
       return await compare(context, rows, sideOf('millrace').measure, ['kafkajs', '@platformatic/kafka'].map(sideOf));
     } finally {

@@ -1,6 +1,7 @@
 // One client's traffic, in a process of its own: `traffic.ts CLIENT PEERS_FOLDER BOOTSTRAP TOPIC RECORDS`.
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import type { Sample } from '../support/benchmark.ts';
 
@@ -95,6 +96,7 @@ async function produce(client: Client, to: string, count: number): Promise<void>
     });
     await sent;
     sent = client.send(batch);
+    await nextTurn();
   }
   await sent;
 }

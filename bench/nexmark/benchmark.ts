@@ -17,7 +17,7 @@ import type { Order } from './resident.ts';
 
 const EVENTS = 500_000;
 /** The wait lets all of Kafka Streams' threads join at once, so that no rebalance falls in the timed part. */
-const BROKER = { 'group.initial.rebalance.delay.ms': 250, 'log.segment.delete.delay.ms': 0 };
+const BROKER = { 'group.initial.rebalance.delay.ms': 250, 'log.segment.delete.delay.ms': 1000 };
 const RESIDENT = fileURLToPath(new URL('resident.ts', import.meta.url));
 const PLACES = ['own log', 'on Kafka'] as const;
 type Place = (typeof PLACES)[number];

@@ -101,6 +101,8 @@ export interface ReadOptions {
   readonly upTo: 'lastStable' | 'highWatermark' | 'logEnd';
   /** Return the first batch even if it exceeds `maxBytes`. */
   readonly atLeastOneBatch: boolean;
+  /** For a reader in another process: its next batches may be read while it works on these. */
+  readonly readsAhead?: boolean;
 }
 
 export interface AbortedTransaction {

@@ -1,3 +1,4 @@
+import { allocate } from '../platform/memory.ts';
 import {
   BATCH_HEADER_BYTES,
   BATCH_MAGIC,
@@ -76,9 +77,7 @@ export class BatchCursor {
   #load(sizeBytes: number): number {
     const start = this.position - this.#windowPosition;
     if (start + sizeBytes <= this.#window.length) return start;
-    const window = Buffer.allocUnsafe(
-      Math.min(Math.max(sizeBytes, this.#windowBytes), this.#bounds.sizeBytes - this.position),
-    );
+    const window = allocate(Math.min(Math.max(sizeBytes, this.#windowBytes), this.#bounds.sizeBytes - this.position));
     this.#window = window.subarray(0, this.#file.read(window, this.position));
     this.#windowPosition = this.position;
     if (this.#window.length < sizeBytes) throw this.#damage('is cut short');

@@ -2,6 +2,7 @@
 // of how far a segment has been synced directly. Each checkpoint starts a new file, and makes the earlier ones needless.
 import { join } from 'node:path';
 import { crc32c } from '@node-rs/crc32';
+import { allocate, release } from '../platform/memory.ts';
 import { readInt64, writeInt64 } from '../protocol/int64.ts';
 import { FORMAT_VERSION, readWhole } from './document.ts';
 import { corruption } from './errors.ts';
@@ -106,7 +107,7 @@ export class JournalFile {
   /** Writes the entries as one frame. If it throws, the next frame goes over the fragment. */
   write(entries: readonly EntryToWrite[]): void {
     const entryBytes = entries.reduce((total, entry) => total + EntryField.bytes + entry.sizeBytes, 0);
-    const frame = Buffer.allocUnsafe(FrameField.entries + entryBytes);
+    const frame = allocate(FrameField.entries + entryBytes);
     let start: number = FrameField.entries;
     for (const entry of entries) {
       writeInt64(frame, start + EntryField.serial, entry.serial);
@@ -128,6 +129,7 @@ export class JournalFile {
     frame.writeUInt32BE(crc32c(frame.subarray(FrameField.sizeBytes), this.#seed), FrameField.checksum);
     this.#file.write(frame, this.#sizeBytes);
     this.#sizeBytes += frame.length;
+    release(frame);
   }
 
   async sync(): Promise<void> {

@@ -3,12 +3,15 @@ import type { AbortedTransaction } from './api.ts';
 import type { Place } from './batch-cursor.ts';
 import { corruption, isCorruption } from './errors.ts';
 import { replayProducers } from './producer-replay.ts';
+import type { ReadAhead, Stretch } from './read-ahead.ts';
 import { countLeading } from './search.ts';
 import type { Segment } from './segment.ts';
 import type { SegmentedLog } from './segmented-log.ts';
 
 /** However much a reader asks for. Only a single batch can be larger. */
 const MAX_READ_BYTES = 16 * 2 ** 20;
+/** From here on, reading a batch in vain costs much more than reading its header first. */
+const LARGE_BATCH_BYTES = 128 * 1024;
 
 export interface ReadRange {
   readonly offset: number;
@@ -16,6 +19,7 @@ export interface ReadRange {
   readonly endOffset: number;
   readonly maxBytes: number;
   readonly atLeastOneBatch: boolean;
+  readonly readsAhead?: boolean | undefined;
 }
 
 export interface Batches {
@@ -24,20 +28,53 @@ export interface Batches {
 }
 
 /** Whole, verified batches from one segment, starting with the first that reaches the offset. */
-export function readBatches(log: SegmentedLog, range: ReadRange): Batches {
+export function readBatches(log: SegmentedLog, range: ReadRange, ahead: ReadAhead): Batches {
   let { offset } = range;
   while (offset < range.endOffset) {
     const segment = log.segmentAt(offset);
     const from = segment.lastReadEnd?.offset === offset ? segment.lastReadEnd : segment.seek(offset);
-    if (from.position < segment.sizeBytes) return readFrom(segment, from, { ...range, offset });
+    if (from.position < segment.sizeBytes) return readFrom(segment, from, { ...range, offset }, ahead);
     if (!segment.hasGaps) throw corruption(segment.log.path, `it ends before offset ${offset}`);
     offset = Math.min(segment.endOffset, range.endOffset);
   }
   return { records: Buffer.alloc(0), nextOffset: offset };
 }
 
-function readFrom(segment: Segment, from: Place, range: ReadRange): Batches {
-  const maxBytes = Math.min(range.maxBytes, MAX_READ_BYTES);
+function readFrom(segment: Segment, from: Place, range: ReadRange, ahead: ReadAhead): Batches {
+  const { maxBytes, endOffset } = range;
+  const kept = ahead.find(segment, from);
+  const fits = kept && kept.records.length <= maxBytes && kept.end.offset <= endOffset;
+  const stretch = fits ? kept : readStretch(segment, from, range);
+  if (!stretch) return { records: Buffer.alloc(0), nextOffset: range.offset };
+  const { records, end } = stretch;
+  ahead.forget(segment);
+  // Readers that take turns at different places would only undo each other's work.
+  const isOnlyReader = from === (segment.lastReadEnd ?? from);
+  if (range.readsAhead && isOnlyReader && end.offset < Math.min(endOffset, segment.endOffset)) {
+    const read = (): Stretch | undefined => readStretch(segment, end, { ...range, atLeastOneBatch: false });
+    ahead.plan(segment, { from: end, maxBytes, read });
+  }
+  segment.lastReadEnd = end;
+  return { records, nextOffset: end.offset };
+}
+
+/** Cuts a limit back to the end of the last batch within it, if a few headers tell where that is. */
+function fittingBytes(segment: Segment, from: Place, maxBytes: number): number {
+  if (segment.sizeBytes - from.position <= maxBytes) return maxBytes;
+  const cursor = segment.cursor(from, BATCH_HEADER_BYTES);
+  try {
+    for (let header = cursor.next(); header; header = cursor.next()) {
+      if (cursor.nextPosition - from.position > maxBytes) return cursor.position - from.position;
+      if (header.sizeBytes < LARGE_BATCH_BYTES) break;
+    }
+  } catch (error) {
+    if (!isCorruption(error)) throw error;
+  }
+  return maxBytes;
+}
+
+function readStretch(segment: Segment, from: Place, range: ReadRange): Stretch | undefined {
+  const maxBytes = fittingBytes(segment, from, Math.min(range.maxBytes, MAX_READ_BYTES));
   // With room for one more header, every batch that fits lies in the cursor's first window, and so they adjoin.
   const cursor = segment.cursor(from, maxBytes + BATCH_HEADER_BYTES);
   let first: Buffer | undefined;
@@ -55,9 +92,7 @@ function readFrom(segment: Segment, from: Place, range: ReadRange): Batches {
     // The batches before the damage are good. The next read reports it.
     if (!first || !isCorruption(error)) throw error;
   }
-  if (!first) return { records: Buffer.alloc(0), nextOffset: range.offset };
-  segment.lastReadEnd = end;
-  return { records: Buffer.from(first.buffer, first.byteOffset, end.position - from.position), nextOffset: end.offset };
+  return first && { records: Buffer.from(first.buffer, first.byteOffset, end.position - from.position), end };
 }
 
 /** The verified batches of a segment, from a place on. */

@@ -32,6 +32,7 @@ import { diskFailure, isCorruption, StorageError } from './errors.ts';
 import { keepEverything } from './log-config.ts';
 import { abortedBetween, readBatches } from './log-reader.ts';
 import { Progress } from './progress.ts';
+import type { ReadAhead } from './read-ahead.ts';
 import { folderNameOf, type SegmentedLog } from './segmented-log.ts';
 import type { Syncer } from './syncer.ts';
 import { JobQueue } from './tasks.ts';
@@ -42,6 +43,7 @@ import { truncateLog } from './truncation.ts';
 export interface PartitionHost {
   /** Undefined if appends are not synced. */
   readonly syncer: Syncer | undefined;
+  readonly readAhead: ReadAhead;
   noteAppend(sizeBytes: number): void;
   checkpoint(): Promise<void>;
 }
@@ -156,13 +158,14 @@ export class Partition implements PartitionLog {
     return this.progress.listen(listener);
   }
 
-  read({ offset, maxBytes, upTo, atLeastOneBatch }: ReadOptions): ReadResult {
+  read({ offset, maxBytes, upTo, atLeastOneBatch, readsAhead }: ReadOptions): ReadResult {
     if (this.failure) throw this.failure;
     if (!(offset >= this.logStartOffset && offset <= this.logEndOffset)) throw this.#outOfRange(offset);
     const isCommitted = upTo === 'lastStable';
     const endOffset = isCommitted ? this.lastStableOffset : upTo === 'logEnd' ? this.logEndOffset : this.highWatermark;
     try {
-      const { records, nextOffset } = readBatches(this.log, { offset, endOffset, maxBytes, atLeastOneBatch });
+      const range = { offset, endOffset, maxBytes, atLeastOneBatch, readsAhead };
+      const { records, nextOffset } = readBatches(this.log, range, this.#host.readAhead);
       const aborted = isCommitted && records.length > 0 ? abortedBetween(this.log, offset, nextOffset) : [];
       return { records, nextOffset, aborted };
     } catch (error) {

@@ -8,6 +8,7 @@ import { diskFailure, StorageError } from './errors.ts';
 import { FilePool } from './files.ts';
 import { Journal } from './journal.ts';
 import { Partition, type PartitionHost } from './partition.ts';
+import { ReadAhead } from './read-ahead.ts';
 import { recover } from './recovery.ts';
 import { applyRetention } from './retention.ts';
 import { emptyPartitionRecord, folderNameOf, SegmentedLog, type Surroundings } from './segmented-log.ts';
@@ -66,6 +67,7 @@ class FolderStore implements Store {
     this.#catalog = new Catalog(this.#surroundings, folder, this.#journal, checkpoint);
     this.#host = {
       syncer: options.sync === 'none' ? undefined : new Syncer(this.#surroundings, this.#journal),
+      readAhead: new ReadAhead(options.clock),
       noteAppend: (sizeBytes: number): void => this.#noteAppend(sizeBytes),
       checkpoint: (): Promise<void> => this.#checkpoint(),
     };

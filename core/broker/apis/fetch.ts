@@ -17,7 +17,7 @@ type Topics = ResponseInput<typeof Fetch>['topics'];
 const MAX_UNSENT_BYTES: number = 128 * 2 ** 20;
 
 /** `isEnough` says that waiting could not improve the answer. */
-function readAll(request: Request, broker: BrokerParts): { topics: Topics; isEnough: boolean } {
+function readAll(request: Request, { broker, connection }: RequestContext): { topics: Topics; isEnough: boolean } {
   const isCommitted = request.isolationLevel === Isolation.read_committed;
   const roomBytes = MAX_UNSENT_BYTES - broker.outbox.unsentBytes;
   const limitBytes = Math.min(request.maxBytes, broker.config.number('fetch.max.bytes'), roomBytes);
@@ -31,6 +31,7 @@ function readAll(request: Request, broker: BrokerParts): { topics: Topics; isEno
         maxBytes: Math.max(0, Math.min(maxBytes, limitBytes - sizeBytes)),
         upTo: isCommitted ? 'lastStable' : 'highWatermark',
         atLeastOneBatch: sizeBytes === 0,
+        readsAhead: connection.listener !== undefined,
       });
       const { highWatermark, lastStableOffset, logStartOffset } = log;
       sizeBytes += records.length;
@@ -86,7 +87,7 @@ export const fetch: Handler = handler(Fetch, async (sent, context) => {
   const { clock } = context.broker;
   const deadlineMs = clock.monotonicMs() + request.maxWaitMs;
   for (;;) {
-    const { topics, isEnough } = readAll(request, context.broker);
+    const { topics, isEnough } = readAll(request, context);
     const remainingMs = deadlineMs - clock.monotonicMs();
     if (isEnough || remainingMs < 1 || context.connection.closed.aborted) {
       count(topics, context.broker);

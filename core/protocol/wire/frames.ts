@@ -1,5 +1,5 @@
 // On a socket, each message is a frame: its size in four bytes, a header and a body.
-import { release } from '../../platform/memory.ts';
+import { allocate, release } from '../../platform/memory.ts';
 import type { Api } from './api.ts';
 import { malformedMessage, type WireReader } from './wire-reader.ts';
 import { WireWriter } from './wire-writer.ts';
@@ -74,7 +74,9 @@ export class FrameSplitter {
     if (covered > sizeBytes) this.#chunks.unshift(last.subarray(last.length - (covered - sizeBytes)));
     this.#sizeBytes -= sizeBytes;
     if (count === 1) return last.subarray(0, sizeBytes);
-    const copy = Buffer.concat(used, sizeBytes);
+    const copy = allocate(sizeBytes);
+    let position = 0;
+    for (const chunk of used) position += chunk.copy(copy, position);
     if (this.#ownsChunks) used.slice(this.#isFirstShared ? 1 : 0, covered > sizeBytes ? -1 : count).forEach(release);
     return copy;
   }
