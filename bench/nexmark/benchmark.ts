@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { type Log, type LogOptions, openLog } from '../../core/index.ts';
 import type { Broker } from '../../test/interop/support/brokers.ts';
 import { Program } from '../../test/interop/support/program.ts';
-import type { Benchmark, Figure, Sample } from '../support/benchmark.ts';
+import type { Benchmark, BenchmarkContext, Figure, Sample } from '../support/benchmark.ts';
 import { compare, type Row, type Samples } from '../support/compare.ts';
 import { startStreams, startTunedKafka, withBroker } from '../support/kafka.ts';
 import { startMeter } from '../support/meter.ts';
@@ -46,6 +46,7 @@ async function timeQuery(program: Program, order: string, name: string, ...other
 
 class Bench {
   readonly #folder: string;
+  readonly #note: BenchmarkContext['note'];
   readonly #kafka: Broker;
   readonly #logs: Record<Place, LogOptions>;
   readonly #scales: Partial<Record<Place, number>> = {};
@@ -54,7 +55,8 @@ class Bench {
   #runs: number = 0;
   isWarm: boolean = false;
 
-  constructor(folder: string, kafka: Broker) {
+  constructor({ folder, note }: BenchmarkContext, kafka: Broker) {
+    this.#note = note;
     this.#folder = folder;
     this.#kafka = kafka;
     this.#logs = { 'own log': { data: join(folder, 'own log') }, 'on Kafka': { bootstrap: kafka.bootstrap } };
@@ -93,6 +95,7 @@ class Bench {
     }
     this.#scales[place] = scale;
     const { value: seconds, ...cost } = await work(name);
+    this.#note(`${label} took ${seconds.toFixed(2)} s`);
     return withLog(this.#logs[place], async (log) => {
       const digests = this.isWarm && !this.#digested.has(label);
       if (digests) this.#digested.add(label);
@@ -121,7 +124,7 @@ function geometricMean(figures: readonly Figure[], place: Place): Figure[] {
 
 export const benchmark: Benchmark = (context) =>
   withBroker(startTunedKafka(BROKER), async (kafka) => {
-    const bench = new Bench(context.folder, kafka);
+    const bench = new Bench(context, kafka);
     const cases = PLACES.flatMap((place) =>
       Object.entries(QUERIES).map(([key, query]): Case => ({ name: `${key}, ${place}`, key, place, query })),
     ).filter(({ name }) => context.wants(name));
