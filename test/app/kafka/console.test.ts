@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
-import { DESERIALIZERS } from '../../../app/kafka-deserializers.ts';
 import { linesOf } from '../../../app/cli/kafka/line-reader.ts';
 import { openPayloads } from '../../../app/cli/kafka/payloads.ts';
+import { DESERIALIZERS } from '../../../app/kafka-deserializers.ts';
 import { spanOf } from '../../../core/common/bytes.ts';
 import { temporaryFolder } from '../../support/temporary.ts';
 import { useBroker } from './tools.ts';
