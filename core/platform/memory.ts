@@ -1,4 +1,5 @@
 // Left to itself, V8 collects a small heap in full for every 32 MB of buffers, which costs more than filling them.
+import { setTimeout } from 'node:timers';
 import { MessageChannel, type MessagePort } from 'node:worker_threads';
 
 /** Allocations from this size on are whole multiples of it, and are used again. */
@@ -40,6 +41,7 @@ function spare(memory: ArrayBuffer): void {
   spareBytes += memory.byteLength;
   spares.push(structuredClone(memory, { transfer: [memory] }));
   keepSpares(MAX_SPARE_BYTES);
+  // The spares belong to the whole thread, and no caller can tell when they go, so no caller's clock times them.
   expiry ??= setTimeout(() => keepSpares(0), SPARE_MS).unref();
   expiry.refresh();
 }
