@@ -24,6 +24,7 @@ export interface CoordinatorsParts {
 
 interface Slot<Kind> {
   readonly coordinator: Kind;
+  readonly leadership: Leadership;
   readonly loading: Promise<void>;
   status: 'loading' | 'loaded' | 'failed';
 }
@@ -63,7 +64,7 @@ export class Coordinators<Kind extends Coordinator> {
   /** Throws unless this broker coordinates the id, and is ready to. */
   of(id: string): Kind {
     const slot = this.#slots.get(this.partitionOf(id));
-    if (!slot) throw notCoordinator();
+    if (!slot || slot.leadership.inSync?.isProbablyReplaced) throw notCoordinator();
     if (slot.status === 'loaded') return slot.coordinator;
     if (slot.status === 'failed') throw routineError(ErrorCode.CoordinatorNotAvailable, 'Its log cannot be read.');
     throw routineError(ErrorCode.CoordinatorLoadInProgress, 'The coordinator is still reading its log.');
@@ -94,7 +95,7 @@ export class Coordinators<Kind extends Coordinator> {
     this.#slots.delete(index);
     if (!leadership) return;
     const coordinator = this.#create(new CoordinatorLog(leadership, this.#parts.clock));
-    const slot: Slot<Kind> = { coordinator, loading: coordinator.recover(), status: 'loading' };
+    const slot: Slot<Kind> = { coordinator, leadership, loading: coordinator.recover(), status: 'loading' };
     this.#slots.set(index, slot);
     slot.loading.then(
       () => {

@@ -26,7 +26,9 @@ export function describeBrokers(context: RequestContext): BrokerDescription[] {
  * A broker that reaches neither etcd nor any other broker has probably been replaced, and would go on sending clients to
  * itself. Only a closed connection makes every client ask another.
  */
-export function refuseWhileCutOff({ broker: { members, cluster, config } }: RequestContext): void {
-  if (members.isLeaseValid() || !cluster?.peers.areSilent(config.number('broker.session.timeout.ms'))) return;
+export function refuseWhileCutOff({ broker: { members, cluster, config, replicas } }: RequestContext): void {
+  if (!cluster || members.isLeaseValid()) return;
+  const missesFollowers = replicas.leaderships().some(({ inSync }) => inSync?.isProbablyReplaced);
+  if (!cluster.peers.areSilent(config.number('broker.session.timeout.ms'), missesFollowers)) return;
   throw new MillraceError('CUT_OFF', { message: 'this broker reaches neither etcd nor any other broker.' });
 }

@@ -53,7 +53,7 @@ function change(request: Request, context: RequestContext, timeoutMs: number): P
   return awaitChange(context, timeoutMs, (finish) =>
     request.topics.flatMap(({ name, partitions }) =>
       partitions.flatMap(({ partition }) => {
-        const leadership = context.broker.replicas.leadership(name, partition);
+        const leadership = context.broker.replicas.lastKnownLeadership(name, partition);
         const { log } = leadership;
         const endOffset = endOf(log);
         const look = (): void => {

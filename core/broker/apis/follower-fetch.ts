@@ -21,7 +21,7 @@ function accept(
   broker: BrokerParts,
 ): Item {
   const { partition, offset, lastFetchedEpoch, logStartOffset } = asked;
-  const leadership = broker.replicas.leadership(name, partition, Math.max(asked.currentLeaderEpoch, 0));
+  const leadership = broker.replicas.lastKnownLeadership(name, partition, Math.max(asked.currentLeaderEpoch, 0));
   const { log } = leadership;
   if (log.topicId !== topicId) throw routineError(ErrorCode.UnknownTopicId, 'The topic has been made anew.');
   if (request.replicaId === broker.config.nodeId || !leadership.inSync?.state.replicas.includes(request.replicaId)) {

@@ -60,9 +60,9 @@ export class Peers {
     this.#hasFailedSince = false;
   }
 
-  /** Whether a request has failed, and no broker has been heard from for this long. */
-  areSilent(forMs: number): boolean {
-    return this.#hasFailedSince && this.#parts.clock.monotonicMs() - this.#heardAtMs > forMs;
+  /** Whether no broker has been heard from for this long, though one was asked or is awaited. */
+  areSilent(forMs: number, isAwaited: boolean): boolean {
+    return (isAwaited || this.#hasFailedSince) && this.#parts.clock.monotonicMs() - this.#heardAtMs > forMs;
   }
 
   interrupt(nodeId: number, lane: Lane): void {

@@ -48,6 +48,13 @@ export class InSyncSet {
     );
   }
 
+  /** The lease may have ended, and no follower that a commit needs is fetching. Nothing can commit here meanwhile. */
+  get isProbablyReplaced(): boolean {
+    if (this.#host.members.isLeaseValid()) return false;
+    const { awaited } = this;
+    return awaited.length > 0 && this.#areSilent(awaited);
+  }
+
   progressOf(nodeId: number): FollowerProgress {
     const progress = this.#followers.get(nodeId) ?? new FollowerProgress(this.#host.clock.monotonicMs());
     this.#followers.set(nodeId, progress);
@@ -89,10 +96,14 @@ export class InSyncSet {
 
   /** No follower gets through, though enough are running to commit without this broker. */
   #isCutOff(): boolean {
-    const sinceMs = this.#host.clock.monotonicMs() - this.#host.maxLagMs / 2;
     const running = [...this.#followers.keys()].filter((nodeId) => this.#isReady(nodeId));
     const quorum = quorumOf(this.state, this.minInSync);
-    return quorum > 1 && running.length >= quorum && running.every((id) => this.progressOf(id).fetchedAtMs < sinceMs);
+    return quorum > 1 && running.length >= quorum && this.#areSilent(running.map((id) => this.progressOf(id)));
+  }
+
+  #areSilent(followers: readonly FollowerProgress[]): boolean {
+    const sinceMs = this.#host.clock.monotonicMs() - this.#host.maxLagMs / 2;
+    return followers.every(({ fetchedAtMs }) => fetchedAtMs < sinceMs);
   }
 
   #isReady(nodeId: number, incarnation?: string): boolean {

@@ -89,8 +89,15 @@ export class Replicas {
     return this.#held.get(topic)?.get(index);
   }
 
-  /** Throws unless this broker leads the partition, in the epoch that the sender knows. */
+  /** As `lastKnownLeadership`, but a leader that is probably replaced refuses too: some clients never leave one that only hangs. */
   leadership(topic: string, index: number, knownEpoch: number = -1): Leadership {
+    const leadership = this.lastKnownLeadership(topic, index, knownEpoch);
+    if (leadership.inSync?.isProbablyReplaced) throw notLeader(topic, index);
+    return leadership;
+  }
+
+  /** Throws unless this broker's metadata has it lead the partition, in the epoch that the sender knows. */
+  lastKnownLeadership(topic: string, index: number, knownEpoch: number = -1): Leadership {
     const replica = this.find(topic, index);
     if (!replica?.leadership) {
       this.#parts.topics.requirePartition(topic, index);

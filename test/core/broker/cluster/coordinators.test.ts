@@ -3,11 +3,11 @@ import { ErrorCode } from '../../../../core/protocol/error-codes.ts';
 import { FindCoordinator } from '../../../../core/protocol/messages/cluster.ts';
 import { EndTxn, WriteTxnMarkers } from '../../../../core/protocol/messages/transactions.ts';
 import { PROTOCOLS } from '../transactor.ts';
-import { type Node, TestCluster } from './fixture.ts';
+import { type Node, PATIENT, TestCluster } from './fixture.ts';
 import { startTransactor } from './transactor.ts';
 
 test('coordinators are spread over the brokers, and offsets fail over with theirs', async () => {
-  const [cluster, one] = await TestCluster.start();
+  const [cluster, one] = await TestCluster.start({}, PATIENT);
   const { coordinators } = await one.send(FindCoordinator, { keys: ['a', 'b', 'c', 'readers'] });
   expect(new Set(coordinators.map(({ nodeId }) => nodeId)).size).toBe(3);
   const first = cluster.node(coordinators[3]!.nodeId);

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { ErrorCode } from '../../../../core/protocol/error-codes.ts';
 import { DescribeCluster, ElectLeaders, Metadata } from '../../../../core/protocol/messages/cluster.ts';
+import { InitProducerId } from '../../../../core/protocol/messages/transactions.ts';
 import { type Node, TestCluster } from './fixture.ts';
 import { ETCD } from './links.ts';
 
@@ -144,6 +145,33 @@ test('a leader that reaches etcd and none of its followers lets one of them lead
   await cluster.untilInSync([2, 3]);
   expect((await heir.produce(['b'])).errorCode).toBe(0);
   expect(await heir.values()).toEqual(['a', 'b']);
+});
+
+test('a leader that is probably replaced sends clients away at once, and serves again when its followers return', async () => {
+  const [cluster, ...nodes] = await TestCluster.start();
+  const coordinator = cluster.node(nodes[0].parts.groups.brokerOf('readers'));
+  const transactor = cluster.node(nodes[0].parts.transactions.brokerOf('writer'));
+  const codes = () =>
+    Promise.all([
+      nodes[0].produce(['a']).then(({ errorCode }) => errorCode),
+      nodes[0].fetch(0).then(({ errorCode }) => errorCode),
+      coordinator.commit(1),
+      transactor
+        .send(InitProducerId, { transactionalId: 'writer', transactionTimeoutMs: 60_000 })
+        .then(({ errorCode }) => errorCode),
+    ]);
+  // With etcd away from all, no successor is elected, and the same brokers lead afterwards.
+  for (const node of nodes) cluster.isolate(node);
+  await cluster.pass(7000);
+  const startMs = cluster.clock.nowMs();
+  const { NotLeaderOrFollower, NotCoordinator } = ErrorCode;
+  expect(await codes()).toEqual([NotLeaderOrFollower, NotLeaderOrFollower, NotCoordinator, NotCoordinator]);
+  expect(cluster.clock.nowMs() - startMs).toBeLessThan(1000);
+  await expect(nodes[0].send(Metadata, { topics: [] })).rejects.toThrow('reaches neither etcd nor any other broker');
+
+  cluster.links.mend(ETCD);
+  await cluster.pass(15_000);
+  expect(await codes()).toEqual([0, 0, 0, 0]);
 });
 
 test('a broker that reaches neither etcd nor another broker stops sending clients to itself', async () => {

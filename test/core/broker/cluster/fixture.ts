@@ -18,6 +18,9 @@ import { ETCD, Links, type Run } from './links.ts';
 const STEP_MS = 50;
 const TURNS_PER_STEP = 12;
 
+/** A leader that is cut off then goes on for a while as if it had no successor. */
+export const PATIENT = { 'replica.lag.time.max.ms': 120_000 };
+
 /** One broker of a cluster, with the raw requests of a single broker's fixture. Time passes while one is awaited. */
 export class Node extends Fixture {
   readonly id: number;

@@ -17,15 +17,19 @@ export class Links {
   readonly #listeners = new Map<string, (socket: Duplex, remoteHost: string) => void>();
   readonly #sockets = new Map<Duplex, string>();
   readonly #cuts = new Set<string>();
-  #held: (() => void)[] = [];
+  #held: [link: string, deliver: () => void][] = [];
 
   cut(host: string, ...others: string[]) {
     for (const other of others) this.#cuts.add(`${host}>${other}`).add(`${other}>${host}`);
   }
 
-  mend() {
-    this.#cuts.clear();
-    for (const deliver of this.#held.splice(0)) deliver();
+  /** All links but those of one host. */
+  mend(stillCut?: string) {
+    for (const cut of this.#cuts) if (!cut.split('>').includes(stillCut!)) this.#cuts.delete(cut);
+    for (const [link, deliver] of this.#held.splice(0)) {
+      if (this.#cuts.has(link)) this.#held.push([link, deliver]);
+      else deliver();
+    }
   }
 
   /** As the kernel does for a process that has died. */
@@ -86,7 +90,7 @@ export class Links {
   }
 
   #carry(from: string, to: string, deliver: () => void) {
-    if (this.#cuts.has(`${from}>${to}`)) this.#held.push(deliver);
+    if (this.#cuts.has(`${from}>${to}`)) this.#held.push([`${from}>${to}`, deliver]);
     else queueMicrotask(deliver);
   }
 

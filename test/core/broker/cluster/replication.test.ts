@@ -4,7 +4,7 @@ import { DeleteRecords, Fetch, ListOffsets, Produce } from '../../../../core/pro
 import type { Partition } from '../../../../core/storage/partition.ts';
 import { isWaiting, produceRequest } from '../fixture.ts';
 import { batchOf } from '../records.ts';
-import { type Node, TestCluster } from './fixture.ts';
+import { type Node, PATIENT, TestCluster } from './fixture.ts';
 import { ETCD } from './links.ts';
 
 const LONG = { timeoutMs: 60_000 };
@@ -74,7 +74,7 @@ test('replicas that led in turn, each with writes of its own, truncate epoch by 
 });
 
 test('a leader that is cut off acknowledges nothing once its lease may have ended, and drops those writes', async () => {
-  const [cluster, one, two] = await TestCluster.start();
+  const [cluster, one, two] = await TestCluster.start({}, PATIENT);
   await one.produce(['a']);
   cluster.isolate(one);
   const pending = startWrite(one, ['lost']);
