@@ -13,7 +13,7 @@ import { compare, type Samples } from '../support/compare.ts';
 import { startStreams } from '../support/kafka.ts';
 import { startMeter } from '../support/meter.ts';
 
-const ROWS = 500_000;
+const ROWS = 100_000;
 const NAME = 'CDC → aggregate';
 const SQL = `CREATE TABLE totals AS SELECT customer, COUNT(*) AS orders, SUM(amount) AS total
   FROM shop_orders GROUP BY customer;`;
@@ -59,7 +59,15 @@ async function measureJvms(folder: string, source: Orders): Promise<Samples> {
     await log.admin.createTopics([{ topic: follower.topic }], { ifNotExists: true }).finally(() => log.close());
     const streams = await startStreams('Totals', [follower.bootstrap, join(folder, 'streams'), follower.topic]);
     const processIds = [...follower.processIds, streams.processId];
-    return await measure(source, { ...follower, processIds }).finally(() => streams.kill());
+    let hasEnded = false;
+    void streams.ended.then(() => {
+      hasEnded = true;
+    });
+    const check = async (): Promise<void> => {
+      if (hasEnded) throw new Error(`Kafka Streams ended:\n${streams.stderr}`);
+      await follower.check();
+    };
+    return await measure(source, { ...follower, processIds, check }).finally(() => streams.kill());
   } finally {
     await debezium.stop();
   }

@@ -157,7 +157,7 @@ test('a leader that is probably replaced sends clients away at once, and serves 
       nodes[0].fetch(0).then(({ errorCode }) => errorCode),
       coordinator.commit(1),
       transactor
-        .send(InitProducerId, { transactionalId: 'writer', transactionTimeoutMs: 60_000 })
+        .send(InitProducerId, { transactionalId: 'writer', timeoutMs: 60_000 })
         .then(({ errorCode }) => errorCode),
     ]);
   // With etcd away from all, no successor is elected, and the same brokers lead afterwards.
