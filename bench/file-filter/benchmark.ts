@@ -3,11 +3,12 @@ import { createHash } from 'node:crypto';
 import { appendFileSync, createReadStream, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { seededRandom } from '../../test/support/seeded.ts';
-import type { Benchmark } from '../support/benchmark.ts';
+import type { Benchmark, Sample } from '../support/benchmark.ts';
 import { compare, type Samples } from '../support/compare.ts';
 import { MILLRACE, measureNode } from '../support/node-process.ts';
 
 const EVENTS = 2_000_000;
+const THREADS = [1, 2];
 const KINDS = ['view', 'click', 'cart', 'purchase'];
 
 const PIPELINE = `
@@ -67,21 +68,32 @@ async function digestOf(file: string): Promise<string> {
 
 export const benchmark: Benchmark = async (context) => {
   const { folder } = context;
-  const name = 'file → filter → file';
-  writeFileSync(join(folder, 'pipeline.yaml'), PIPELINE);
+  const rows = THREADS.map((threads) => ({
+    name: `file → filter → file, threads: ${threads}`,
+    unit: 'events/s',
+    atLeast: 0.8,
+    threads,
+  })).filter(({ name }) => context.wants(name));
   writeFileSync(join(folder, 'bare.mjs'), BARE_LOOP);
   let written = 0;
-  const measure = async (scale: number, args: readonly string[], output: string): Promise<Samples> => {
+  const measure = async (scale: number, args: readonly string[], output: string): Promise<Sample> => {
     if (written !== scale) writeEvents(join(folder, 'events.jsonl'), EVENTS * scale);
     written = scale;
     for (const old of ['.millrace', output]) rmSync(join(folder, old), { recursive: true, force: true });
     const { seconds, ...cost } = await measureNode(args, folder);
-    return { [name]: { value: (EVENTS * scale) / seconds, ...cost, output: await digestOf(join(folder, output)) } };
+    return { value: (EVENTS * scale) / seconds, ...cost, output: await digestOf(join(folder, output)) };
   };
-  return compare(
-    context,
-    [{ name, unit: 'events/s', atLeast: 0.8 }],
-    (scale) => measure(scale, [MILLRACE, 'run', 'pipeline.yaml', '--once'], 'millrace.jsonl'),
-    [{ name: 'a bare Node loop', measure: (scale) => measure(scale, ['bare.mjs'], 'bare.jsonl') }],
-  );
+  const millrace = async (scale: number): Promise<Samples> => {
+    const samples: Record<string, Sample> = {};
+    for (const { name, threads } of rows) {
+      writeFileSync(join(folder, 'pipeline.yaml'), `threads: ${threads}${PIPELINE}`);
+      samples[name] = await measure(scale, [MILLRACE, 'run', 'pipeline.yaml', '--once'], 'millrace.jsonl');
+    }
+    return samples;
+  };
+  const bareLoop = async (scale: number): Promise<Samples> => {
+    const sample = await measure(scale, ['bare.mjs'], 'bare.jsonl');
+    return Object.fromEntries(rows.map(({ name }) => [name, sample]));
+  };
+  return compare(context, rows, millrace, [{ name: 'a bare Node loop', measure: bareLoop }]);
 };
