@@ -1,6 +1,14 @@
 import { defineConfig } from 'vitest/config';
 
-const CRASHES = ['test/faults/*.test.ts'];
+/** Mostly kills, freezes, outages and several instances. They take as long as all the rest, so they run apart. */
+const SLOW = [
+  'test/faults/**/*.test.ts',
+  'test/**/instances.test.ts',
+  'test/app/{threads,operating,console/metrics}.test.ts',
+  'test/connect/{outages,rest,postgres/snapshots}.test.ts',
+  'test/core/{storage/crashes,broker/process}.test.ts',
+  'test/streams/{exactly-once,processes,racing,spread}.test.ts',
+];
 
 export default defineConfig({
   test: {
@@ -19,10 +27,10 @@ export default defineConfig({
         test: {
           name: 'suite',
           include: ['test/**/*.test.ts', 'examples/**/*.test.ts'],
-          exclude: ['test/interop/**', 'test/package/**', ...CRASHES],
+          exclude: ['test/interop/**', 'test/package/**', ...SLOW],
         },
       },
-      { extends: true, test: { name: 'crashes', include: CRASHES } },
+      { extends: true, test: { name: 'slow', include: SLOW } },
     ],
   },
 });
