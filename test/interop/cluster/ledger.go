@@ -22,6 +22,8 @@ func connect() *kgo.Client {
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
 		kgo.MetadataMinAge(100*time.Millisecond),
+		// A frozen broker's host still accepts connections, and franz-go keeps that coordinator until metadata drops it.
+		kgo.MetadataMaxAge(time.Second),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }),
 		kgo.RequestRetries(200),
 		kgo.DialTimeout(2*time.Second),
