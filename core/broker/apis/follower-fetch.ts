@@ -76,7 +76,9 @@ export async function followerFetch(request: Request, context: RequestContext): 
     item.asked.offset < item.leadership.log.logEndOffset ||
     item.leadership.hasNewsFor(request.replicaId);
   if (!connection.closed.aborted && !items.some(hasNews)) {
-    await awaitChange(context, request.maxWaitMs, (finish) =>
+    // A follower that has not fetched for half the lag time counts as silent, so it must be back well before that.
+    const waitMs = Math.min(request.maxWaitMs, Math.ceil(broker.config.number('replica.lag.time.max.ms') / 4));
+    await awaitChange(context, waitMs, (finish) =>
       items.flatMap((item) => ('answer' in item ? [] : [item.leadership.onChange(finish)])),
     );
   }

@@ -137,6 +137,18 @@ test('while etcd is out of reach, leaders and coordinators serve, and topics can
   expect(await leader.values()).toEqual(['-1', '1', 'after']);
 });
 
+test.for([9000, 15_000])('followers that offer to wait %i ms for records are not taken for silent', async (waitMs) => {
+  const [cluster, ...nodes] = await TestCluster.start({}, { 'replica.fetch.wait.max.ms': waitMs });
+  const state = await cluster.state();
+  await cluster.pass(15_000);
+  expect(await cluster.state()).toEqual(state);
+  cluster.links.cut(ETCD, ...nodes.map(({ host }) => host));
+  for (let second = 0; second < 20; second++) {
+    await cluster.pass(1000);
+    expect((await nodes[0].fetch(0)).errorCode).toBe(0);
+  }
+});
+
 test('a leader that reaches etcd and none of its followers lets one of them lead', async () => {
   const [cluster, one, two, three] = await TestCluster.start();
   await one.produce(['a']);
