@@ -1,3 +1,4 @@
+import { allocate, release } from '../platform/memory.ts';
 import { BATCH_HEADER_BYTES, type BatchHeader } from '../protocol/record-batch.ts';
 import type { AbortedTransaction } from './api.ts';
 import type { Place } from './batch-cursor.ts';
@@ -12,6 +13,8 @@ import type { SegmentedLog } from './segmented-log.ts';
 const MAX_READ_BYTES = 16 * 2 ** 20;
 /** From here on, reading a batch in vain costs much more than reading its header first. */
 const LARGE_BATCH_BYTES = 128 * 1024;
+/** Batches are copied out of a window that is this much larger than three times their size. */
+const MAX_SLACK_BYTES = 64 * 1024;
 
 export interface ReadRange {
   readonly offset: number;
@@ -92,7 +95,17 @@ function readStretch(segment: Segment, from: Place, range: ReadRange): Stretch |
     // The batches before the damage are good. The next read reports it.
     if (!first || !isCorruption(error)) throw error;
   }
-  return first && { records: Buffer.from(first.buffer, first.byteOffset, end.position - from.position), end };
+  if (!first) return undefined;
+  return { records: trimmed(Buffer.from(first.buffer, first.byteOffset, end.position - from.position)), end };
+}
+
+/** Readers bound their memory by the batches' size, but most of a window can lie beyond what they may read. */
+function trimmed(records: Buffer): Buffer {
+  if (records.buffer.byteLength <= 3 * records.length + MAX_SLACK_BYTES) return records;
+  const copy = allocate(records.length);
+  records.copy(copy);
+  release(records);
+  return copy;
 }
 
 /** The verified batches of a segment, from a place on. */

@@ -52,6 +52,17 @@ test('large batches that do not fit are not read', async () => {
   expect(records.buffer.byteLength).toBeLessThan(2.9 * LARGE_VALUE.length);
 });
 
+test('a few batches do not hold on to the memory of many that their reader may not have yet', async () => {
+  const fixture = await Fixture.start();
+  const small = batchOf(['a'.repeat(40_000)]);
+  fixture.log.append(small);
+  for (let index = 0; index < 5; index++) await fixture.write([LARGE_VALUE]);
+  fixture.log.limitHighWatermark(1);
+  const { records } = read(fixture.log, 0);
+  expect(records.equals(small)).toBe(true);
+  expect(records.buffer.byteLength).toBeLessThan(4 * records.length);
+});
+
 test('a reader gets what the log holds now, within its limits, through appends and truncations', async () => {
   const random = seededRandom(1);
   const below = (count: number): number => Math.floor(random.fraction() * count);
