@@ -30,8 +30,8 @@ export function allocate(sizeBytes: number): Buffer {
  * empty, so none can show what the memory holds next.
  */
 export function release(bytes: Buffer): void {
-  // A smaller one may lie in Node's shared pool.
-  if (bytes.length < Buffer.poolSize / 2) return;
+  // An empty one may have been released already, and a small one may lie in Node's shared pool.
+  if (bytes.length === 0 || bytes.length < Buffer.poolSize / 2) return;
   const memory = bytes.buffer as ArrayBuffer;
   if (memory.byteLength < UNIT_BYTES) free(memory);
   else spare(memory);

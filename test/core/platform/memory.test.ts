@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { MessagePort } from 'node:worker_threads';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { allocate, release } from '../../../core/platform/memory.ts';
 
 test.each([50_000, 300_000])('releasing %i bytes empties every view, and can be repeated', (sizeBytes) => {
@@ -7,6 +8,21 @@ test.each([50_000, 300_000])('releasing %i bytes empties every view, and can be 
   release(bytes);
   release(view);
   expect([bytes.length, view.length]).toEqual([0, 0]);
+});
+
+test('a release can be repeated in a program that has turned the shared pool off', () => {
+  const { poolSize } = Buffer;
+  onTestFinished(() => {
+    Buffer.poolSize = poolSize;
+  });
+  Buffer.poolSize = 0;
+  const bytes = allocate(50_000);
+  release(bytes);
+  // Node 20 lets memory be transferred twice, and later versions throw.
+  const transfer = vi.spyOn(MessagePort.prototype, 'postMessage');
+  onTestFinished(() => transfer.mockRestore());
+  release(bytes);
+  expect(transfer.mock.calls.length).toBe(0);
 });
 
 test('released memory is given out again, once', () => {
