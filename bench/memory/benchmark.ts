@@ -59,12 +59,8 @@ async function measureJvms(folder: string, source: Orders): Promise<Samples> {
     await log.admin.createTopics([{ topic: follower.topic }], { ifNotExists: true }).finally(() => log.close());
     const streams = await startStreams('Totals', [follower.bootstrap, join(folder, 'streams'), follower.topic]);
     const processIds = [...follower.processIds, streams.processId];
-    let hasEnded = false;
-    void streams.ended.then(() => {
-      hasEnded = true;
-    });
     const check = async (): Promise<void> => {
-      if (hasEnded) throw new Error(`Kafka Streams ended:\n${streams.stderr}`);
+      streams.requireRunning();
       await follower.check();
     };
     return await measure(source, { ...follower, processIds, check }).finally(() => streams.kill());

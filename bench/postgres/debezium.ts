@@ -31,15 +31,11 @@ export class Debezium {
   readonly #kafka: Broker;
   readonly #worker: Program;
   readonly #url: string;
-  #hasEnded: boolean = false;
 
   private constructor(kafka: Broker, worker: Program, url: string) {
     this.#kafka = kafka;
     this.#worker = worker;
     this.#url = url;
-    void worker.ended.then(() => {
-      this.#hasEnded = true;
-    });
   }
 
   static async start(folder: string): Promise<Debezium> {
@@ -61,7 +57,7 @@ export class Debezium {
     const debezium = new Debezium(kafka, worker, url);
     const isHealthy = async (): Promise<boolean> => (await fetch(`${url}/health`).catch(() => {}))?.ok === true;
     try {
-      await until('Kafka Connect', { check: async () => debezium.#checkWorker() }, isHealthy);
+      await until('Kafka Connect', { check: async () => worker.requireRunning() }, isHealthy);
     } catch (error) {
       await debezium.stop();
       throw error;
@@ -105,12 +101,8 @@ export class Debezium {
     await this.#kafka.remove();
   }
 
-  #checkWorker(): void {
-    if (this.#hasEnded) throw new Error(`Kafka Connect ended:\n${this.#worker.stderr.slice(-6000)}`);
-  }
-
   async #request(method: string, path: string, body?: object): Promise<string> {
-    this.#checkWorker();
+    this.#worker.requireRunning();
     const content = body && { body: JSON.stringify(body), headers: { 'content-type': 'application/json' } };
     const response = await fetch(`${this.#url}/connectors/${path}`, { method, ...content });
     const text = await response.text();

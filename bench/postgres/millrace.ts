@@ -25,19 +25,13 @@ export async function startPipeline(
   writeFileSync(file, JSON.stringify({ name: source.name, sources, sql, sinks }));
   const port = await freePort();
   const program = new Program([process.execPath, MILLRACE, 'run', file, '--port', `${port}`, '--http-port', '0']);
-  let hasEnded = false;
-  void program.ended.then(() => {
-    hasEnded = true;
-  });
   await program.printed(/^Running /m);
   return {
     bootstrap: `127.0.0.1:${port}`,
     processIds: [program.processId],
     topic: 'shop.public.orders',
     hasEnvelope: envelope === 'debezium',
-    async check(): Promise<void> {
-      if (hasEnded) throw new Error(`Millrace ended:\n${program.stderr}`);
-    },
+    check: async (): Promise<void> => program.requireRunning(),
     async stop(): Promise<void> {
       await program.kill('SIGTERM');
       rmSync(folder, { recursive: true, force: true });

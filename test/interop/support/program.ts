@@ -9,6 +9,7 @@ export class Program {
   /** The exit status, or null after a signal. */
   readonly ended: Promise<number | null>;
   readonly #child: ChildProcessWithoutNullStreams;
+  #hasEnded = false;
 
   constructor([program, ...args]: CommandLine, cwd?: string) {
     const child = spawn(program, args, { cwd });
@@ -29,6 +30,7 @@ export class Program {
     this.ended = new Promise((resolve) => {
       child.on('close', (status) => {
         process.off('exit', kill);
+        this.#hasEnded = true;
         resolve(status);
       });
     });
@@ -41,6 +43,10 @@ export class Program {
   /** The complete lines on stdout so far. */
   lines(): string[] {
     return this.stdout.split('\n').slice(0, -1);
+  }
+
+  requireRunning(): void {
+    if (this.#hasEnded) throw this.#failure('has ended');
   }
 
   tell(line: string): void {
