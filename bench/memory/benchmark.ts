@@ -13,7 +13,7 @@ import { compare, type Samples } from '../support/compare.ts';
 import { startStreams } from '../support/kafka.ts';
 import { startMeter } from '../support/meter.ts';
 
-const ROWS = 100_000;
+const ROWS = 500_000;
 const NAME = 'CDC → aggregate';
 const SQL = `CREATE TABLE totals AS SELECT customer, COUNT(*) AS orders, SUM(amount) AS total
   FROM shop_orders GROUP BY customer;`;
