@@ -16,6 +16,8 @@ import type { Segment } from './segment.ts';
 import { Pace } from './tasks.ts';
 
 const CHUNK_BYTES = 256 * 1024;
+/** Commits wait for the disk behind a sync, so a new segment is synced in parts of this size. */
+const SYNC_BYTES = 8 * 2 ** 20;
 /** How many offsets one look at the aborted index covers. */
 const ABORTED_WINDOW = 10_000;
 /** Work for each record, in bytes' worth, since compressed batches are more work than their size says. */
@@ -102,7 +104,9 @@ class CompactionPass {
 
   async run(cleanable: readonly Segment[]): Promise<void> {
     const { log, config } = this.#partition;
-    const keys = new KeyMap(this.#options.memoryBytes, this.#options.random.bytes(4).readInt32BE());
+    const { memoryBytes, random } = this.#options;
+    const dirtyOffsets = Math.max(0, present(cleanable.at(-1), 'a segment to clean').endOffset - log.cleanOffset);
+    const keys = new KeyMap(dirtyOffsets, memoryBytes, random.bytes(4).readInt32BE());
     const mappedOffset = await this.#mapKeys(cleanable, keys);
     const segments = cleanable.filter((segment) => segment.baseOffset < mappedOffset);
     const cleaner = new BatchCleaner({
@@ -173,16 +177,21 @@ class CompactionPass {
       cleaned.index.flush();
       chunk.reset();
     };
-    for (const segment of group) {
-      await this.#visit(segment, segment.baseOffset, (batch, header, isAborted) => {
-        const kept = cleaner.clean(batch, header, isAborted);
-        if (!kept) return true;
-        chunk.writeSpan(spanOf(kept));
-        cleaned.extend(kept === batch ? header : readBatchHeader(kept), this.#nowMs);
-        if (chunk.end >= CHUNK_BYTES) flush();
-        return true;
-      });
-    }
+    const keep: Visitor = (batch, header, isAborted) => {
+      const kept = cleaner.clean(batch, header, isAborted);
+      if (!kept) return true;
+      chunk.writeSpan(spanOf(kept));
+      cleaned.extend(kept === batch ? header : readBatchHeader(kept), this.#nowMs);
+      if (chunk.end >= CHUNK_BYTES) flush();
+      return true;
+    };
+    let syncedBytes = 0;
+    const rest = (): Promise<void> => {
+      if (cleaned.sizeBytes - syncedBytes < SYNC_BYTES) return this.#pace.rest();
+      syncedBytes = cleaned.sizeBytes;
+      return cleaned.log.sync();
+    };
+    for (const segment of group) await this.#visit(segment, segment.baseOffset, keep, rest);
     flush();
     const last = present(group.at(-1), 'a segment to clean');
     cleaned.hasGaps ||= cleaned.endOffset < last.endOffset;
@@ -191,7 +200,12 @@ class CompactionPass {
     cleaned.lastAppendMs = last.lastAppendMs;
   }
 
-  async #visit(segment: Segment, offset: number, visitor: Visitor): Promise<void> {
+  async #visit(
+    segment: Segment,
+    offset: number,
+    visitor: Visitor,
+    rest: () => Promise<void> = () => this.#pace.rest(),
+  ): Promise<void> {
     this.#checkUnchanged(segment);
     let aborted = new Map<number, AbortedTransaction[]>();
     let abortedEndOffset = 0;
@@ -209,7 +223,7 @@ class CompactionPass {
       if (loading !== undefined) await loading;
       if (!visitor(batch, header, isAborted)) return;
       const isTired = this.#pace.spend(batch.length + header.recordCount * RECORD_COST_BYTES);
-      if (isTired) await this.#pace.rest();
+      if (isTired) await rest();
       if (isTired || loading !== undefined) this.#checkUnchanged(segment);
     }
   }

@@ -5,7 +5,6 @@ import { type ByteSpan, ByteWriter, spanOf } from '../common/bytes.ts';
 const MAX_WHOLE_KEY_BYTES = 32;
 /** An offset and where the key is. */
 const SLOT_BYTES = 12;
-const FIRST_SLOTS = 16;
 const MAX_LOAD = 0.75;
 
 function shortened(key: ByteSpan): ByteSpan {
@@ -14,19 +13,25 @@ function shortened(key: ByteSpan): ByteSpan {
   return spanOf(Buffer.concat([digest], MAX_WHOLE_KEY_BYTES + 1));
 }
 
-/** The last offset of each key, in flat arrays that grow up to a limit: half of it for slots, and half for keys. */
+/** The last offset of each key, in flat arrays within a limit: half of it for slots, and half for keys. */
 export class KeyMap {
   readonly #limitBytes: number;
   readonly #seed: number;
   /** Each key follows its length. Position 0 is unused, so that it can mean an empty slot. */
   readonly #keys: ByteWriter = new ByteWriter(256);
-  #positions: Uint32Array = new Uint32Array(FIRST_SLOTS);
-  #offsets: Float64Array = new Float64Array(FIRST_SLOTS);
+  readonly #positions: Uint32Array;
+  readonly #offsets: Float64Array;
   #count: number = 0;
 
-  /** The seed keeps a producer from choosing keys that collide. */
-  constructor(memoryBytes: number, seed: number) {
+  /**
+   * The slots are made once, since moving a million keys would hold up every request. The seed keeps a producer from
+   * choosing keys that collide.
+   */
+  constructor(maxKeys: number, memoryBytes: number, seed: number) {
     this.#limitBytes = Math.max(memoryBytes / 2, 256);
+    const slots = Math.min(Math.ceil(maxKeys / MAX_LOAD) + 1, Math.floor(this.#limitBytes / SLOT_BYTES));
+    this.#positions = new Uint32Array(slots);
+    this.#offsets = new Float64Array(slots);
     this.#seed = seed;
     this.#keys.end = 1;
   }
@@ -34,13 +39,10 @@ export class KeyMap {
   /** False if the key is new and there is no room for it. */
   put(fullKey: ByteSpan, offset: number): boolean {
     const key = shortened(fullKey);
-    let slot = this.#slotOf(key);
+    const slot = this.#slotOf(key);
     if (this.#positions[slot] === 0) {
       if (this.#keys.end + 1 + key.end - key.start > this.#limitBytes) return false;
-      if (this.#count >= this.#positions.length * MAX_LOAD) {
-        if (!this.#grow()) return false;
-        slot = this.#slotOf(key);
-      }
+      if (this.#count + 1 > this.#positions.length * MAX_LOAD) return false;
       this.#positions[slot] = this.#keys.end;
       this.#keys.writeByte(key.end - key.start);
       this.#keys.writeSpan(key);
@@ -73,25 +75,5 @@ export class KeyMap {
       while (index < end && keys[position++] === bytes[index]) index++;
       if (index === end) return slot;
     }
-  }
-
-  #grow(): boolean {
-    const positions = this.#positions;
-    const offsets = this.#offsets;
-    const slots = Math.min(positions.length * 2, Math.floor(this.#limitBytes / SLOT_BYTES));
-    if (slots <= positions.length) return false;
-    this.#positions = new Uint32Array(slots);
-    this.#offsets = new Float64Array(slots);
-    const key = { bytes: this.#keys.bytes, start: 0, end: 0 };
-    for (let old = 0; old < positions.length; old++) {
-      const position = positions[old] as number;
-      if (position === 0) continue;
-      key.start = position + 1;
-      key.end = key.start + (key.bytes[position] as number);
-      const slot = this.#slotOf(key);
-      this.#positions[slot] = position;
-      this.#offsets[slot] = offsets[old] as number;
-    }
-    return true;
   }
 }

@@ -163,6 +163,21 @@ describe('compaction', () => {
     expect(consume(fixture.log).sort()).toEqual([...last.values()].sort());
   });
 
+  test('syncs a large segment in parts, so that no commit waits for all of it', async () => {
+    const fixture = await start({ segmentBytes: 2 ** 30 });
+    const value = 'x'.repeat(500_000);
+    for (let key = 0; key < 52; key++) await fixture.write([`${key}=${value}`]);
+    const syncedSizes = [0];
+    fixture.disk.syncGate = async (path) => {
+      if (path.endsWith('-1.log')) syncedSizes.push(fixture.disk.sizeOf(path)!);
+    };
+    await clean(fixture);
+    expect(syncedSizes.at(-1)).toBeGreaterThan(26_000_000);
+    expect(Math.max(...syncedSizes.slice(1).map((size, index) => size - syncedSizes[index]!))).toBeLessThan(9_000_000);
+    await fixture.losePower();
+    expect(consume(fixture.log)).toHaveLength(52);
+  });
+
   test('lets requests in, and each sees data and an aborted list that agree', async () => {
     const fixture = await start({ segmentBytes: 500_000 });
     const padding = 'x'.repeat(50_000);
