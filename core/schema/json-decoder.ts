@@ -125,7 +125,7 @@ function objectReader(
   const readers = fields.map(({ type }, index) => (isWanted(index) ? readerFor(type, text) : undefined));
   const source = `function (scanner) {
     const { bytes, view, end } = scanner;
-    ${fields.map((_, index) => `let value${index};`).join(' ')}
+    ${fields.map((_, index) => `let value${index}, inOtherCase${index};`).join(' ')}
     let guess = 0;
     members: for (let more = scanner.enter(${CLOSE_OBJECT}); more; more = scanner.more(${CLOSE_OBJECT})) {
       scanner.peek();
@@ -145,7 +145,7 @@ function objectReader(
         throw explain(error, field);
       }
     }
-    return [${fields.map((_, index) => `value${index}${role === 'struct' ? ' ?? null' : ''}`).join(', ')}];
+    return [${fields.map((_, index) => `${resultSource(index)}${role === 'struct' ? ' ?? null' : ''}`).join(', ')}];
   }`;
   const label = role === 'row' ? 'Column' : 'Field';
   return generate(source, {
@@ -170,8 +170,16 @@ function guessSource({ name }: Column, index: number, isWanted: boolean): string
     at += bytes[at + 1] === ${SPACE} ? 2 : 1;`;
 }
 
-/** A name in another case never replaces a value, so the exact name wins wherever it stands. */
+/** The value of a name in another case is kept apart, so the exact name wins wherever it stands. */
 function readSource(index: number, fieldCount: number): string {
-  return `case ${fieldCount + index}: if (value${index} !== undefined) { scanner.skipValue(); break; }
-    case ${index}: value${index} = scanner.acceptNull() ? null : read${index}(scanner); break;`;
+  const read = `scanner.acceptNull() ? null : read${index}(scanner)`;
+  return `case ${fieldCount + index}:
+      if (value${index} === undefined) inOtherCase${index} = ${read};
+      else scanner.skipValue();
+      break;
+    case ${index}: value${index} = ${read}; break;`;
+}
+
+function resultSource(index: number): string {
+  return `(value${index} === undefined ? inOtherCase${index} : value${index})`;
 }

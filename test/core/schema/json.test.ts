@@ -141,6 +141,15 @@ describe('reading', () => {
     expect(read({ id: 'INT', ID: 'INT' }, '{"ID":2,"id":1}')).toEqual([1, 2]);
   });
 
+  test('the last of a repeated name counts, in whichever case the column is declared', () => {
+    for (const name of ['id', 'ID']) {
+      expect(read({ [name]: 'INT' }, '{"id":1,"id":2}')).toEqual([2]);
+      expect(read({ [name]: 'INT' }, '{"id":1,"id":null}')).toEqual([null]);
+      expect(read({ s: `STRUCT<${name} INT>` }, '{"s":{"id":1,"id":2}}')).toEqual([[2]]);
+    }
+    expect(read({ id: 'INT' }, '{"ID":1,"id":null,"ID":2}')).toEqual([null]);
+  });
+
   test('columns that are not asked for stay absent', () => {
     const decode = jsonRowDecoder(columnsOf({ a: 'INT', b: 'INT' }), { only: [1] });
     expect(decode(spanOf('{"a":"x","b":2}'))).toStrictEqual([undefined, 2]);
