@@ -35,7 +35,7 @@ export class AggregateRowsOperator {
     if (removed !== null) group.state = options.subtract(group.state, removed, key, record, group.entries);
     if (added !== null) group.state = options.add(group.state, added, key, record, group.entries);
     group.rowKey = key;
-    groups.changed(group);
+    groups.changed(group, added);
   };
 
   /** Called once a change from the repartition topic has been undone. */

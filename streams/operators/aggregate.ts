@@ -9,6 +9,6 @@ export function aggregateOperator({ options, record, groups }: Grouped): Receive
     const group = groups.open(NO_WINDOW, pack(options.key, key));
     group.state = options.add(group.state, value, key, record, group.entries);
     group.rowKey = key;
-    groups.changed(group);
+    groups.changed(group, value);
   };
 }

@@ -152,7 +152,7 @@ function sizeOf(span: ByteSpan | null): number {
   return span === null ? 0 : span.end - span.start;
 }
 
-function sizeOfHeaders(headers: readonly Header[]): number {
+export function sizeOfHeaders(headers: readonly Header[]): number {
   let sizeBytes = 0;
   for (const { key, value } of headers)
     sizeBytes += Buffer.byteLength(key) + (value?.length ?? 0) + HEADER_FRAMING_BYTES;

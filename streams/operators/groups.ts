@@ -2,11 +2,14 @@ import type { Header } from '../../core/protocol/header.ts';
 import type { AggregateOptions } from '../graph-options.ts';
 import { packTime, packTimed, unpackTimed } from '../stores/coding.ts';
 import { NO_HEADERS } from './current-record.ts';
+import { sizeOfHeaders } from './effects.ts';
 import { type EntryOptions, entriesOf, type GroupEntries } from './group-entries.ts';
 import type { Site } from './site.ts';
 
 /** What a held group costs beyond its stored bytes: its objects now, and its records at the commit. */
 const HELD_GROUP_BYTES = 256;
+/** About what an item of a collection takes, apart from its text or bytes. */
+const ITEM_BYTES = 8;
 /** The start of the one window that holds the groups of an aggregate with no windows. */
 export const NO_WINDOW: number = Number.POSITIVE_INFINITY;
 
@@ -35,6 +38,19 @@ export interface Group {
   turn: number;
   clockMs: number;
   headers: readonly Header[];
+}
+
+/** Roughly the bytes of a row's texts and collections. Its other columns are too small to matter. */
+function bulkOf(value: unknown, itemBytes: number = 0): number {
+  if (typeof value === 'string') return value.length;
+  if (typeof value !== 'object' || value === null) return 0;
+  if (!Array.isArray(value)) {
+    if (value instanceof Uint8Array) return value.length;
+    return value instanceof Map ? bulkOf([...value], ITEM_BYTES) : 0;
+  }
+  let sizeBytes = 0;
+  for (const item of value) sizeBytes += itemBytes + bulkOf(item, ITEM_BYTES);
+  return sizeBytes;
 }
 
 /**
@@ -77,16 +93,20 @@ export class Groups {
     return group;
   }
 
-  changed(group: Group): void {
-    const { record } = this.#site;
+  /** `added` is the input that was folded in, if any. */
+  changed(group: Group, added: unknown): void {
+    const { record, effects } = this.#site;
     if (record.timestampMs > group.timestampMs) group.timestampMs = record.timestampMs;
     if (!this.#merges) {
       this.#write(group);
       return;
     }
+    const { headers } = record;
+    // Measuring the state would mean encoding it, so it is taken to keep all that it is given.
+    effects.hold(2 * bulkOf(added) + sizeOfHeaders(headers) - sizeOfHeaders(group.headers));
     group.turn = ++this.#turns;
     group.clockMs = record.clockMs;
-    group.headers = record.headers;
+    group.headers = headers;
   }
 
   /** Call it only between records. What is passed on is a selection of the unmerged updates, in their order. */
@@ -108,7 +128,9 @@ export class Groups {
     const group = this.#read(startMs, packedKey);
     const byKey = this.#held.get(startMs) ?? new Map<string, Group>();
     this.#held.set(startMs, byKey.set(packedKey, group));
-    this.#site.effects.hold(HELD_GROUP_BYTES + 2 * (group.storeKey.length + (group.stored?.length ?? 0)));
+    this.#site.effects.hold(
+      HELD_GROUP_BYTES + 2 * (group.storeKey.length + (group.stored?.length ?? bulkOf(group.state))),
+    );
     return group;
   }
 

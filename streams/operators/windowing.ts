@@ -33,7 +33,7 @@ export abstract class WindowingOperator extends TimedOperator<WindowSite> {
     const { options, record, groups } = this.site;
     group.state = options.add(group.state, value, key, record, group.entries);
     group.rowKey = rowKey;
-    groups.changed(group);
+    groups.changed(group, value);
   }
 
   /** Returns false if a window of the record was closed. */

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { COMMIT_BYTES } from '../../core/steps/commit-pace.ts';
 import { seededRandom } from '../support/seeded.ts';
 import { type Input, startEngine } from './support/engine.ts';
 
@@ -66,4 +67,32 @@ test('a group that is emptied and filled within a commit keeps no rounding error
   await engine.send(weights.map(([id, weight]): Input => ['parts', id, weight ? JSON.stringify({ weight }) : null]));
   await engine.run();
   expect((await engine.rows('result')).at(-1)).toMatch(/(^|,)0\.5$/);
+});
+
+test.each([
+  [
+    'a stream',
+    'SELECT e.k, LATEST_BY_OFFSET(n.note) AS note FROM events e JOIN notes n ON e.n = n.id GROUP BY e.k',
+    300,
+  ],
+  [
+    'windows',
+    'SELECT id, COLLECT_LIST(STRUCT(note := note)) AS notes FROM events e JOIN notes n ON e.n = n.id WINDOW HOPPING (SIZE 30 SECONDS, ADVANCE BY 1 SECOND) GROUP BY id',
+    10,
+  ],
+])('large states of %s fill a transaction while they are held', async (_kind, select, count) => {
+  const engine = await startEngine(
+    `${EVENTS} CREATE TABLE notes (id INT PRIMARY KEY, note STRING) WITH (FORMAT = 'JSON');
+    CREATE TABLE result AS ${select}`,
+  );
+  await engine.send([['notes', '1', JSON.stringify({ note: 'x'.repeat(50_000) })]]);
+  await engine.send(Array.from({ length: count }, (_, k) => event(k, 1, (k + 1) * 60_000)));
+  await engine.run();
+  const records = await engine.records('result');
+  expect(records).toHaveLength(300);
+  // A commit's marker takes an offset, so the number of offsets that were passed over tells transactions apart.
+  const sizes: number[] = [];
+  for (const [index, { offset, value }] of records.entries())
+    sizes[offset - index] = (sizes[offset - index] ?? 0) + value!.length;
+  expect(Math.max(...Object.values(sizes))).toBeLessThan(COMMIT_BYTES);
 });
