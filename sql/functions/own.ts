@@ -1,6 +1,6 @@
 // Users' functions. They see plain values, and what they give is checked against the type that they declare.
 import { BadRecordError, messageOf, UsageError } from '../../core/common/errors.ts';
-import { fromPlain, toPlain } from '../../core/schema/formats/plain.ts';
+import { fromPlain, NATIVE, type Spelling, toPlain } from '../../core/schema/formats/plain.ts';
 import { formatType, parseType } from '../../core/schema/type-names.ts';
 import type { ColumnType, Value } from '../../core/schema/types.ts';
 import { buildStruct } from '../analyzer/constructors.ts';
@@ -39,6 +39,16 @@ export interface UserAggregateFunction extends Signature {
 
 export type UserFunction = UserScalarFunction | UserAggregateFunction;
 
+/** Joins and aggregates keep values from record to record, so a function must share no bytes with them. */
+const COPIED: Spelling = {
+  write: copyBytes,
+  read: (data, type) => copyBytes(NATIVE.read(data, type)),
+};
+
+function copyBytes(value: Value): Value {
+  return Buffer.isBuffer(value) ? Buffer.from(value) : value;
+}
+
 function checkShape(given: UserFunction): void {
   const { kind, name, parameters, returns } = given ?? {};
   const hasCode =
@@ -70,8 +80,9 @@ export function declareOwn(given: UserFunction): SqlFunction {
     (...values: Value[]): Value => {
       try {
         return fromPlain(
-          run(...(operandTypes.map((each, index) => toPlain(values[index] ?? null, each)) as never[])) ?? null,
+          run(...(operandTypes.map((each, index) => toPlain(values[index] ?? null, each, COPIED)) as never[])) ?? null,
           type,
+          COPIED,
         );
       } catch (error) {
         throw new BadRecordError('FUNCTION_FAILED', { message: `${name} failed: ${messageOf(error)}`, cause: error });

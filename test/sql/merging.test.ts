@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { COMMIT_BYTES } from '../../core/steps/commit-pace.ts';
+import type { UserFunction } from '../../sql/functions/own.ts';
 import { seededRandom } from '../support/seeded.ts';
 import { type Input, startEngine } from './support/engine.ts';
 
@@ -95,4 +96,45 @@ test.each([
   for (const [index, { offset, value }] of records.entries())
     sizes[offset - index] = (sizes[offset - index] ?? 0) + value!.length;
   expect(Math.max(...Object.values(sizes))).toBeLessThan(COMMIT_BYTES);
+});
+
+describe("bytes that a user's function changes in place are its own", () => {
+  const reused = Buffer.alloc(1);
+  const functions: UserFunction[] = [
+    { kind: 'scalar', name: 'flip', parameters: ['BYTES'], returns: 'BYTES', run: (bytes: Buffer) => bytes.reverse() },
+    { kind: 'scalar', name: 'octet', parameters: ['INT'], returns: 'BYTES', run: (n: number) => reused.fill(n) },
+    {
+      kind: 'aggregate',
+      name: 'bits',
+      parameters: ['INT'],
+      returns: 'BYTES',
+      state: 'BYTES',
+      initial: Buffer.alloc(1),
+      add: (bits: Buffer, n: number) => bits.fill(bits[0]! | n),
+    },
+  ];
+
+  test.each([
+    [
+      "a table's row",
+      "STREAM result AS SELECT id, FROM_BYTES(FLIP(blob), 'hex') AS hex FROM events JOIN blobs ON n = id",
+      ['1,0201', '1,0201'],
+    ],
+    [
+      'a held value',
+      "TABLE result AS SELECT k, FROM_BYTES(LATEST_BY_OFFSET(OCTET(k)), 'hex') AS hex FROM events GROUP BY k",
+      ['1,01', '2,02'],
+    ],
+    [
+      'the initial state',
+      "TABLE result AS SELECT k, FROM_BYTES(BITS(k), 'hex') AS hex FROM events GROUP BY k",
+      ['1,01', '2,02'],
+    ],
+  ])('%s', async (_what, query, rows) => {
+    const script = `${EVENTS} CREATE TABLE blobs (id INT PRIMARY KEY, blob BYTES) WITH (FORMAT = 'JSON'); CREATE ${query}`;
+    const engine = await startEngine(script, 1, [], functions);
+    await engine.send([['blobs', '1', '{"blob":"AQI="}'], event(1, 1), event(2, 1)]);
+    await engine.run();
+    expect((await engine.rows('result')).slice(1)).toEqual(rows);
+  });
 });

@@ -7,6 +7,7 @@ import type { Relation } from '../../../core/schema/types.ts';
 import { wholeRow } from '../../../core/schema/whole-row.ts';
 import type { ErrorPolicy, RunMode, StepCounters } from '../../../core/steps/step.ts';
 import { ensureTopics, latestOffsets, partitionCounts, partitionsOf } from '../../../core/steps/topics.ts';
+import { declareOwn, type UserFunction } from '../../../sql/functions/own.ts';
 import { planScript } from '../../../sql/plan-script.ts';
 import { stepContext } from '../../support/step-context.ts';
 import { temporaryFolder } from '../../support/temporary.ts';
@@ -14,18 +15,23 @@ import { temporaryFolder } from '../../support/temporary.ts';
 /** Keys and values are the record's exact text. */
 export type Input = readonly [topic: string, key: string | null, value: string | null, timestampMs?: number];
 
-function planned(script: string, relations: readonly Relation[]) {
-  const plan = planScript([script], { relations, broken: [] });
+function planned(script: string, relations: readonly Relation[], functions: readonly UserFunction[]) {
+  const plan = planScript([script], { relations, broken: [], functions: functions.map(declareOwn) });
   if (plan.mistakes[0]) throw plan.mistakes[0].error;
   return plan;
 }
 
 /** Runs scripts on a real log. Every `run` makes its steps anew, as a restart does. */
-export async function startEngine(firstScript: string, partitions = 1, sources: readonly Relation[] = []) {
+export async function startEngine(
+  firstScript: string,
+  partitions = 1,
+  sources: readonly Relation[] = [],
+  functions: readonly UserFunction[] = [],
+) {
   const folder = temporaryFolder();
   const log = await openLogClient({});
   onTestFinished(() => log.close());
-  let plan = planned(firstScript, sources);
+  let plan = planned(firstScript, sources, functions);
   const topics = [...sources.map((source) => ({ ...source, partitions })), ...plan.declared].map(
     ({ topic, schema, partitions: own }) => ({
       topic,
@@ -51,7 +57,7 @@ export async function startEngine(firstScript: string, partitions = 1, sources: 
     mode?: RunMode;
     onError?: ErrorPolicy;
   } = {}) {
-    if (script) plan = planned(script, sources);
+    if (script) plan = planned(script, sources, functions);
     const writersOf = (topic: string) =>
       plan.queries.filter(({ writes }) => writes.includes(topic)).map(({ name }) => ({ name, kind: 'query' as const }));
     const counters: Record<string, StepCounters> = {};
