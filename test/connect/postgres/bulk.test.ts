@@ -71,4 +71,20 @@ describe.skipIf(!hasPostgres)('many rows at once', () => {
     await eventually(async () => expect(await count('moved')).toBe(`${ROWS}`));
     expect(await count('events')).toBe(`${ROWS}`);
   });
+
+  test('keep a changed key together with the rows that refer to it, where foreign keys are checked', async () => {
+    const schema = `CREATE TABLE orders (id int PRIMARY KEY);
+      CREATE TABLE lines (id int PRIMARY KEY, order_id int REFERENCES orders ON UPDATE CASCADE)`;
+    const rows = 'INSERT INTO orders VALUES (1); INSERT INTO lines SELECT generate_series(1, 2500), 1';
+    const replica = await replicaOf(postgres, `${schema}; ${rows}`, {}, schema);
+    replica.copy.triggers = true;
+    await replica.once();
+    await replica.source.run('UPDATE orders SET id = 2');
+    // The source runs first, so that the sink finds the whole transaction in the log.
+    replica.declaration.sinks = undefined;
+    await replica.once();
+    replica.declaration.sinks = { copy: replica.copy };
+    await replica.once();
+    await replica.expectEqual('orders', 'lines');
+  });
 });

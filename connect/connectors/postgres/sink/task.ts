@@ -40,6 +40,7 @@ export class PostgresSinkTask implements SinkTask {
   #spare: HeldRecords = new HeldRecords();
   /** It never rejects, but sets `#failure`. */
   #applying: Promise<void> | undefined;
+  #worksAhead: boolean = true;
   #isOpen: boolean = false;
   #hasRejected: boolean = false;
   #failure: unknown;
@@ -93,7 +94,7 @@ export class PostgresSinkTask implements SinkTask {
 
   /** Lets Postgres apply the changes so far while the next are decoded. */
   async workAhead(): Promise<void> {
-    if (!this.#applying && !this.#failure && this.#changes.length >= AHEAD_CHANGES) {
+    if (this.#worksAhead && !this.#applying && !this.#failure && this.#changes.length >= AHEAD_CHANGES) {
       this.#applying = this.#flush()
         .catch((error: unknown) => {
           this.#failure = error;
@@ -174,6 +175,9 @@ export class PostgresSinkTask implements SinkTask {
     if (!skipsTriggers) {
       const copies = orderedTopics.flatMap((topic) => this.#targets.get(topic)?.definition?.oid ?? []);
       await refuseLossyCascades(database, copies);
+      // Parents and children are put in order only within a batch, so a smaller one could part them.
+      const tables = [...byName.values()].flatMap(({ definition }) => definition ?? []);
+      this.#worksAhead = !tables.some(({ parents }) => tables.some(({ oid }) => parents.includes(oid)));
     }
     const reject = (error: BadRecordError, change: Change): void => this.#reject(error, change);
     this.#applier = new Applier(database, { checksForeignKeys: !skipsTriggers, isReplica, reject });
