@@ -87,4 +87,19 @@ describe.skipIf(!hasPostgres)('many rows at once', () => {
     await replica.once();
     await replica.expectEqual('orders', 'lines');
   });
+
+  test('read an interval as a single row does, and are not cut to its units', async () => {
+    const target = await postgres.database('CREATE TABLE events (a interval minute to second, b interval minute[])');
+    const copy = { type: 'postgres', url: target.url, from: 'topic:events', onError: 'skip' };
+    const pipeline = await pipelineOf({ sinks: { copy } });
+    const fitting = { value: '{"a":"1:30","b":[120]}' };
+    const cut = ['90', '"90 seconds"', '"PT90S"'].map((text) => ({ value: `{"a":null,"b":[${text}]}` }));
+    for (const records of [[fitting], Array(200).fill(fitting), cut]) {
+      await pipeline.produce('events', records);
+      await pipeline.once();
+    }
+    expect(await target.rows('SELECT a, b, count(*) FROM events GROUP BY a, b')).toEqual([
+      ['01:30:00', '{00:02:00}', '201'],
+    ]);
+  });
 });

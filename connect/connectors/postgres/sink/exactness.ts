@@ -99,6 +99,10 @@ function elementsOf(array: string): string[] {
   ).filter((element) => element !== 'NULL');
 }
 
+export function wouldAlter(text: string, declared: string): Error {
+  return outOfRange(text, declared, 'Postgres would round it or cut it short. Do that first, or widen the column.');
+}
+
 /** Takes the text that Postgres is about to get. Undefined where every value of the field fits. */
 export function exactnessCheck({ type, origin }: Field, column: PostgresColumn): Conversion | undefined {
   const { builtIn, declared } = column;
@@ -110,6 +114,6 @@ export function exactnessCheck({ type, origin }: Field, column: PostgresColumn):
   return (text) => {
     const unfit = isArray ? elementsOf(text).find((element) => !fits(element)) : fits(text) ? undefined : text;
     if (unfit === undefined) return text;
-    throw outOfRange(unfit, declared, 'Postgres would round it or cut it short. Do that first, or widen the column.');
+    throw wouldAlter(unfit, declared);
   };
 }

@@ -1,11 +1,13 @@
 // Statements that take one array for each column, so that any number of rows needs only a few parameters.
 import { textOf } from '../../../../core/common/bytes.ts';
 import { BadRecordError } from '../../../../core/common/errors.ts';
+import { inColumn } from '../../../../core/schema/bad-value.ts';
 import { type CatalogTable, ownRows } from '../catalog.ts';
 import { copyIn } from '../copy-rows.ts';
 import { type Database, labelOf, quoteName, quoteTable, type Text } from '../database.ts';
 import type { Change } from './change.ts';
 import type { Layout } from './changes.ts';
+import { wouldAlter } from './exactness.ts';
 import { type BoundField, copyLines, textArray } from './parameters.ts';
 
 const ZERO = 0x30;
@@ -81,6 +83,15 @@ function removingAlike(table: CatalogTable, fields: readonly BoundField[]): stri
     WHERE target.tableoid = found.part AND target.ctid = found.place AND found.goes`;
 }
 
+/** Only Postgres knows all the spellings of an interval. */
+async function refuseCutIntervals(database: Database, changes: readonly Change[], field: BoundField): Promise<void> {
+  const { builtIn, declared } = field.column;
+  const whole = `given::interval${builtIn.endsWith('[]') ? '[]' : ''}`;
+  const query = `SELECT given FROM unnest($1::text[]) given WHERE ${whole} <> ${whole}::${builtIn} LIMIT 1`;
+  const cut = await database.value(query, [textArray(changes, field)]);
+  if (cut !== null) throw inColumn(wouldAlter(cut, declared), field.name);
+}
+
 /** Applies changes of one layout to one table. */
 export class Statement {
   readonly table: CatalogTable;
@@ -92,6 +103,8 @@ export class Statement {
   readonly #sql: string;
   /** Columns that an update has to leave as they are. */
   readonly #fixed: readonly BoundField[];
+  /** Those for intervals that keep only some units. */
+  readonly #intervals: readonly BoundField[];
 
   constructor(table: CatalogTable, layout: Layout, fields: readonly BoundField[], key: readonly BoundField[]) {
     this.table = table;
@@ -106,6 +119,12 @@ export class Statement {
     this.#fields = layout.action === 'remove' && key.length > 0 ? key : fields;
     const updates = layout.action === 'put' && key.length > 0;
     this.#fixed = updates ? fields.filter((field) => field.column.isAlwaysIdentity && !key.includes(field)) : [];
+    this.#intervals = fields.filter(
+      ({ column, index }) =>
+        layout.action === 'put' &&
+        column.builtIn.startsWith('interval ') &&
+        layout.fields[index]?.origin?.type !== column.declared,
+    );
     if (layout.action === 'put') this.#sql = putting(table, fields, key);
     else if (layout.action === 'clear') this.#sql = `DELETE FROM ${ownRows(table)}`;
     else if (key.length === 0) this.#sql = removingAlike(table, fields);
@@ -129,7 +148,8 @@ export class Statement {
    * done, for a table that a COPY would treat differently.
    */
   async copy(database: Database, changes: readonly Change[]): Promise<boolean> {
-    if (!(await this.#isPlain(database))) return false;
+    // COPY reads 90 in the column's own unit, such as minutes, whereas a cast reads seconds.
+    if (this.#intervals.length > 0 || !(await this.#isPlain(database))) return false;
     // The upsert of no rows proves that the key has a unique index.
     await database.runPrepared(
       this.#sql,
@@ -148,6 +168,7 @@ export class Statement {
   async run(database: Database, changes: readonly Change[]): Promise<void> {
     if (changes.length === 0) return;
     for (const field of this.#fixed) await this.#refuseNewValue(database, changes, field);
+    for (const field of this.#intervals) await refuseCutIntervals(database, changes, field);
     const arrays = this.#fields.map((field) => textArray(changes, field));
     // Only a plain insert is kept prepared: a join planned for an empty table would scan it for ever after.
     if (this.inserts) await database.runPrepared(this.#sql, arrays);
