@@ -106,6 +106,19 @@ export async function readTables(
   return parentsFirst(tables);
 }
 
+const CHANGED_COLUMNS = `
+  SELECT FROM unnest($1::text[], $2::text[]) known(name, columns) WHERE NOT starts_with(array_to_string(ARRAY(
+    SELECT format('%s %s %s,', attname, atttypid, atttypmod) FROM pg_attribute
+    WHERE attrelid = to_regclass(known.name) AND attnum > 0 AND NOT attisdropped ORDER BY attnum), ''), known.columns)`;
+
+/** In their names or types, since the tables were read. Columns that were added do not count. */
+export async function haveColumnsChanged(database: Database, tables: readonly CatalogTable[]): Promise<boolean> {
+  const known = tables.map(({ columns }) =>
+    columns.map(({ name, typeOid, modifier }) => `${name} ${typeOid} ${modifier},`).join(''),
+  );
+  return (await database.runPrepared(CHANGED_COLUMNS, [tables.map(quoteTable), known])) > 0;
+}
+
 export function parentsFirst<Table extends Pick<CatalogTable, 'oid' | 'parents'>>(tables: readonly Table[]): Table[] {
   const unvisited = new Map(tables.map((table) => [table.oid, table]));
   const ordered: Table[] = [];

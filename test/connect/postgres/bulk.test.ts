@@ -102,4 +102,25 @@ describe.skipIf(!hasPostgres)('many rows at once', () => {
       ['01:30:00', '{00:02:00}', '201'],
     ]);
   });
+
+  test.each([
+    ['COPY', ''],
+    ['INSERT', 'ALTER TABLE events ENABLE ROW LEVEL SECURITY'],
+  ])('are not rounded, through %s, by a column that was retyped while the sink ran', async (_, sql) => {
+    const sink = await bulkSink(`CREATE TABLE events (id int, n numeric); ${sql}`, (id) => ({
+      id,
+      n: id === 7 ? 1.005 : id,
+    }));
+    const send = async () => {
+      await sink.send();
+      await eventually(async () => expect(await sink.target.value('SELECT max(id) FROM events')).toBe(`${ROWS}`));
+    };
+    await sink.follow();
+    await send();
+    await sink.target.run('TRUNCATE events; ALTER TABLE events ALTER n TYPE numeric(8, 2)');
+    await send();
+    expect(await sink.target.rows('SELECT count(*), count(*) FILTER (WHERE n = id) FROM events')).toEqual([
+      [`${ROWS - 1}`, `${ROWS - 1}`],
+    ]);
+  });
 });

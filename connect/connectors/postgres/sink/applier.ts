@@ -1,5 +1,6 @@
 import { groupBy } from '../../../../core/client/partitions.ts';
 import { BadRecordError, MillraceError, UsageError } from '../../../../core/common/errors.ts';
+import { haveColumnsChanged } from '../catalog.ts';
 import type { Database } from '../database.ts';
 import { isRowFault, stateOf } from '../failures.ts';
 import type { Change } from './change.ts';
@@ -9,6 +10,7 @@ import type { Target } from './target.ts';
 
 /** A column or table is gone or has another type, or a column has become a generated one. */
 const TABLE_CHANGED = ['42703', '42P01', '42804', '42883', '428C9'];
+const COLUMNS_CHANGED = 'COLUMNS_CHANGED';
 const FOREIGN_KEY_FAILED = '23503';
 const NO_UNIQUE_INDEX = '42P10';
 /** Fewer rows do not repay the exchanges that a COPY adds. */
@@ -45,11 +47,11 @@ export class Applier {
     const statement = layout?.target.known(layout);
     if (!layout || other || !statement?.inserts || this.#uncopied.has(layout.target)) return false;
     let isCopied = false;
-    await this.#attempt(async () => {
+    const failure = await this.#attempt([layout], async () => {
       isCopied = await statement.copy(this.#database, changes);
     });
     if (!isCopied) this.#uncopied.add(layout.target);
-    return isCopied;
+    return isCopied && !failure;
   }
 
   /** Gives the changes that have a statement. */
@@ -77,13 +79,14 @@ export class Applier {
     const changes = await this.#bind(given);
     const [first] = changes;
     if (!first) return;
-    const failure = await this.#attempt(() => this.#runRounds(changes));
+    const failure = await this.#attempt(layoutsOf(changes), () => this.#runRounds(changes));
     if (!failure) return;
     const isOfRow = failure instanceof BadRecordError || isRowFault(failure);
     const isLast = changes.length === 1 && isOfRow;
-    if (mayReread && (isLast || TABLE_CHANGED.includes(stateOf(failure) ?? ''))) {
+    const isStale = failure.code === COLUMNS_CHANGED;
+    if (isStale || (mayReread && (isLast || TABLE_CHANGED.includes(stateOf(failure) ?? '')))) {
       for (const target of new Set(changes.map(({ layout }) => layout.target))) await target.read();
-      return this.#narrowDown(changes, false);
+      return this.#narrowDown(changes, isStale && mayReread);
     }
     if (!isOfRow) throw explained(failure);
     if (isLast) return this.#reject(failure, first);
@@ -101,18 +104,23 @@ export class Applier {
   }
 
   /** Gives the failure, after which nothing of the work is left. */
-  async #attempt(work: () => Promise<void>): Promise<MillraceError | undefined> {
+  async #attempt(layouts: readonly Layout[], work: () => Promise<void>): Promise<MillraceError | undefined> {
     const database = this.#database;
+    const tables = [...new Set(layouts.flatMap(({ target }) => target.definition ?? []))];
+    let failure: MillraceError | undefined;
     await database.run('SAVEPOINT attempt');
     try {
       await work();
+      // Postgres rounds to fit a type that the values were not checked for. The work's locks keep the answer true.
+      if (await haveColumnsChanged(database, tables)) {
+        failure = new MillraceError(COLUMNS_CHANGED, { message: "A table's columns have changed." });
+      }
     } catch (error) {
       if (!(error instanceof BadRecordError) && stateOf(error) === undefined) throw error;
-      await database.run('ROLLBACK TO attempt; RELEASE attempt');
-      return error as MillraceError;
+      failure = error as MillraceError;
     }
-    await database.run('RELEASE attempt');
-    return undefined;
+    await database.run(failure ? 'ROLLBACK TO attempt; RELEASE attempt' : 'RELEASE attempt');
+    return failure;
   }
 
   #reject(failure: MillraceError, change: Change): void {
