@@ -79,6 +79,18 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await sink.target.lines('events')).toEqual(['(1,z,)', '(2,y,"kept a")']);
   });
 
+  test('a delete that comes before the table is made does not take later deletes with it', async () => {
+    const sink = await eventSink('', { key: 'id' });
+    await sink.produce('events', [
+      { key: '1', value: null },
+      { key: '1', value: '{"id":1}' },
+      { key: '2', value: '{"id":2}' },
+      { key: '2', value: null },
+    ]);
+    await sink.once();
+    expect(await sink.target.lines('events')).toEqual(['(1)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

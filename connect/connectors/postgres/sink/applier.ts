@@ -63,12 +63,12 @@ export class Applier {
       const unbound = fitting.filter(({ layout }) => isUnbound(layout));
       for (const [layout, own] of groupBy(unbound, (change) => change.layout)) {
         try {
-          if (await layout.target.bind(layout, own)) continue;
+          if (!(await layout.target.bind(layout, own))) fitting = withoutEarlyRemovals(fitting, layout.target);
         } catch (error) {
           if (!(error instanceof BadRecordError)) throw error;
-          for (const change of own) this.#settings.reject(error, change);
+          for (const change of fitting) if (change.layout === layout) this.#settings.reject(error, change);
+          fitting = fitting.filter((change) => change.layout !== layout);
         }
-        fitting = fitting.filter((change) => change.layout !== layout);
       }
     }
     return fitting;
@@ -135,6 +135,12 @@ export class Applier {
     const error = failure instanceof BadRecordError ? failure : new BadRecordError('ROW_REFUSED', { message: refused });
     this.#settings.reject(error, change);
   }
+}
+
+/** A table that does not exist has nothing to remove, until a row makes it. */
+function withoutEarlyRemovals(changes: readonly Change[], target: Target): Change[] {
+  const made = changes.findIndex(({ layout }) => layout.target === target && layout.action === 'put');
+  return changes.filter(({ layout }, index) => layout.target !== target || (made >= 0 && index >= made));
 }
 
 function layoutsOf(changes: readonly Change[]): Layout[] {
