@@ -91,6 +91,13 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await sink.target.lines('events')).toEqual(['(1)']);
   });
 
+  test('rows with NULL in a part of their key do not replace each other in a batch', async () => {
+    const sink = await eventSink('CREATE TABLE events (a int, b int, n int, UNIQUE (a, b))', { key: ['a', 'b'] });
+    await sink.send({ a: 1, b: null, n: 1 }, { a: 1, b: null, n: 2 });
+    await sink.once();
+    expect(await sink.target.lines('events')).toEqual(['(1,,1)', '(1,,2)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

@@ -138,9 +138,10 @@ export class Statement {
 
   identityOf(change: Change): Identity {
     const only = this.key[0];
-    return this.key.length === 1 && only
-      ? identityAt(change, only.index)
-      : JSON.stringify(this.key.map(({ index }) => change.textAt(index)));
+    if (this.key.length === 1 && only) return identityAt(change, only.index);
+    const texts = this.key.map(({ index }) => change.textAt(index));
+    // To Postgres, a key with a NULL in it equals no other.
+    return texts.includes(null) ? null : JSON.stringify(texts);
   }
 
   /**
