@@ -72,7 +72,8 @@ export class RowWriter {
 
   /** Does what `put` does, sooner. False, with nothing written, for a row that needs `put`. */
   putCells(cells: Cells): boolean {
-    if (!this.direct || cells.count === 0) return false;
+    // COPY spells a row with no columns like one empty value.
+    if (!this.direct || this.table.columns.length === 0) return false;
     for (const position of this.keyPositions) if (!cells.spanAt(position)) return false;
     const key = this.isKeyed ? this.#key.reset() : null;
     if (key) this.#spellKey(cells, key);

@@ -123,4 +123,11 @@ describe.skipIf(!hasPostgres)('many rows at once', () => {
       [`${ROWS - 1}`, `${ROWS - 1}`],
     ]);
   });
+
+  test('are JSON in the snapshot of a table with no columns', async () => {
+    const table = 'CREATE TABLE marks (); ALTER TABLE marks REPLICA IDENTITY FULL; INSERT INTO marks DEFAULT VALUES';
+    const replica = await replicaOf(postgres, table, { sinks: undefined });
+    await replica.once();
+    expect(await replica.values('shop.public.marks')).toEqual(['{}']);
+  });
 });
