@@ -108,13 +108,13 @@ export async function readTables(
 
 const CHANGED_COLUMNS = `
   SELECT FROM unnest($1::text[], $2::text[]) known(name, columns) WHERE NOT starts_with(array_to_string(ARRAY(
-    SELECT format('%s %s %s,', attname, atttypid, atttypmod) FROM pg_attribute
+    SELECT format('%s %s %s %s %s,', attrelid, attname, atttypid, atttypmod, (attgenerated <> '')::text) FROM pg_attribute
     WHERE attrelid = to_regclass(known.name) AND attnum > 0 AND NOT attisdropped ORDER BY attnum), ''), known.columns)`;
 
-/** In their names or types, since the tables were read. Columns that were added do not count. */
+/** Since the tables were read, or another table has taken the name of one. Columns that were added do not count. */
 export async function haveColumnsChanged(database: Database, tables: readonly CatalogTable[]): Promise<boolean> {
-  const known = tables.map(({ columns }) =>
-    columns.map(({ name, typeOid, modifier }) => `${name} ${typeOid} ${modifier},`).join(''),
+  const known = tables.map(({ oid, columns }) =>
+    columns.map((each) => `${oid} ${each.name} ${each.typeOid} ${each.modifier} ${each.isGenerated},`).join(''),
   );
   return (await database.runPrepared(CHANGED_COLUMNS, [tables.map(quoteTable), known])) > 0;
 }

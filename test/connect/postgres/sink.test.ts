@@ -98,6 +98,27 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await sink.target.lines('events')).toEqual(['(1,,1)', '(1,,2)']);
   });
 
+  test('a table that is replaced, or a column that stops being generated, is noticed while the sink runs', async () => {
+    const sink = await eventSink('CREATE TABLE events (id int PRIMARY KEY, n int GENERATED ALWAYS AS (0) STORED)');
+    const rowsWith = (id: number) =>
+      eventually(async () => {
+        expect(await sink.target.value('SELECT max(id) FROM events')).toBe(`${id}`);
+        return sink.target.lines('events');
+      });
+    await sink.send({ id: 1, n: 1 }, { id: 9, n: 9 });
+    await sink.produce('events', [{ key: '9', value: null }]);
+    await sink.follow();
+    await rowsWith(1);
+    await sink.target.run('ALTER TABLE events ALTER n DROP EXPRESSION');
+    await sink.send({ id: 2, n: 2 });
+    expect(await rowsWith(2)).toEqual(['(1,0)', '(2,2)']);
+    await sink.target.run(`ALTER TABLE events RENAME TO old;
+      CREATE TABLE events (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
+      ALTER TABLE events ATTACH PARTITION old DEFAULT`);
+    await sink.produce('events', [{ key: '1', value: null }, { value: '{"id":3,"n":3}' }]);
+    expect(await rowsWith(3)).toEqual(['(2,2)', '(3,3)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.
