@@ -226,14 +226,14 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
 
   test('names are quoted whole, and those that Postgres would cut short are refused', async () => {
     const sink = await eventSink('', {
-      from: ['topic:shop.public.orders', 'topic:other'],
+      from: ['topic:shop.public.orders', 'topic:other', 'topic:excluded'],
       table: { other: 'a "b".c' },
       key: 'order',
     });
     const value = JSON.stringify({ order: 1, userId: 'x', 'a"b': true });
-    for (const topic of ['shop.public.orders', 'other']) await sink.produce(topic, [{ value }, { value }]);
+    for (const topic of ['shop.public.orders', 'other', 'excluded']) await sink.produce(topic, [{ value }, { value }]);
     await sink.once();
-    for (const table of ['"shop.public.orders"', '"a ""b"".c"']) {
+    for (const table of ['"shop.public.orders"', '"a ""b"".c"', 'excluded']) {
       expect(await sink.target.rows(`SELECT "order", "userId", "a""b" FROM public.${table}`)).toEqual([
         ['1', 'x', 't'],
       ]);

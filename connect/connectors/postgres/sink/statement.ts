@@ -55,7 +55,8 @@ function matching(key: readonly BoundField[]): string {
 }
 
 function putting(table: CatalogTable, fields: readonly BoundField[], key: readonly BoundField[]): string {
-  const insert = `INSERT INTO ${quoteTable(table)} (${namesOf(fields)}) OVERRIDING SYSTEM VALUE`;
+  // Without the alias, a table named excluded would be ambiguous.
+  const insert = `INSERT INTO ${quoteTable(table)} AS target (${namesOf(fields)}) OVERRIDING SYSTEM VALUE`;
   if (key.length === 0) return `${insert} ${given(fields)}`;
   const others = fields.filter((field) => !key.includes(field) && !field.column.isAlwaysIdentity);
   const from = (row: string): string =>
