@@ -119,6 +119,15 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await rowsWith(3)).toEqual(['(2,2)', '(3,3)']);
   });
 
+  test('the last update wins where a batch spells its key in two ways and lacks a required column', async () => {
+    const sink = await eventSink(
+      "CREATE TABLE events (id int PRIMARY KEY, a text NOT NULL, n int); INSERT INTO events VALUES (1, 'a'), (2, 'b')",
+    );
+    await sink.send({ id: 1, n: 1 }, { id: '1', n: 2 }, { id: 2, n: 1 }, { id: '02', n: 2 }, { id: 2, n: 3 });
+    await sink.once();
+    expect(await sink.target.lines('events')).toEqual(['(1,a,2)', '(2,b,3)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

@@ -171,10 +171,22 @@ export class Statement {
     if (changes.length === 0) return;
     for (const field of this.#fixed) await this.#refuseNewValue(database, changes, field);
     for (const field of this.#intervals) await refuseCutIntervals(database, changes, field);
+    const updates = this.layout.action === 'put' && !this.inserts;
+    if (updates && !this.isKeyPlain && changes.length > 1) await this.#refuseRepeatedKey(database, changes);
     const arrays = this.#fields.map((field) => textArray(changes, field));
     // Only a plain insert is kept prepared: a join planned for an empty table would scan it for ever after.
     if (this.inserts) await database.runPrepared(this.#sql, arrays);
     else await database.run(this.#sql, arrays);
+  }
+
+  /** Of two spellings of one key, an UPDATE would take either. An upsert fails there, so the batch is split. */
+  async #refuseRepeatedKey(database: Database, changes: readonly Change[]): Promise<void> {
+    const repeats = await database.value(
+      `SELECT 1 FROM ${ownRows(this.table)} target JOIN (${given(this.key)}) given ON ${matching(this.key)}
+       GROUP BY ${namesOf(this.key, 'target.')} HAVING count(*) > 1 LIMIT 1`,
+      this.key.map((field) => textArray(changes, field)),
+    );
+    if (repeats !== null) throw new BadRecordError('ROW_REFUSED', { message: 'A key repeats in one statement.' });
   }
 
   /** Postgres has no OVERRIDING for an UPDATE, and a delete with an insert would set off foreign keys. */
