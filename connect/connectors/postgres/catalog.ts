@@ -14,6 +14,8 @@ interface ColumnFacts extends TypeUse {
   readonly isNullable: boolean;
   /** A row gets a value without being given one. */
   readonly isFilled: boolean;
+  /** A constraint may refuse a new row for lacking it. */
+  readonly isRequired: boolean;
   readonly isGenerated: boolean;
   readonly isAlwaysIdentity: boolean;
   /** The transaction that last altered it. */
@@ -58,6 +60,12 @@ const indexColumns = (condition: string): string => `ARRAY(
   WHERE i.indrelid = c.oid AND ${condition} AND k.place <= i.indnkeyatts AND a.attrelid = c.oid AND a.attnum = k.number
   ORDER BY k.place)`;
 
+/** A default is taken to satisfy the constraints on its column alone. */
+const IS_REQUIRED = `attgenerated = '' AND (
+  NOT atthasdef AND attidentity = '' AND (attnotnull OR (SELECT typtype = 'd' FROM pg_type WHERE oid = atttypid))
+  OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND attnum = ANY(conkey)
+    AND (NOT atthasdef OR cardinality(conkey) > 1)))`;
+
 /** pg_partition_tree would wait for locks on the partitions. */
 const TABLES = `
   WITH RECURSIVE tree(root, member) AS (
@@ -80,6 +88,7 @@ const TABLES = `
       FROM tree JOIN pg_class l ON l.oid = member WHERE root = c.oid AND member <> root AND l.relkind = 'r') AS leaves,
     ARRAY(SELECT json_build_object('name', attname, 'number', attnum, 'typeOid', atttypid::int8, 'modifier', atttypmod,
         'isNullable', NOT attnotnull, 'isFilled', atthasdef OR atthasmissing OR attidentity <> '',
+        'isRequired', ${IS_REQUIRED},
         'isGenerated', attgenerated <> '', 'isAlwaysIdentity', attidentity = 'a', 'revision', xmin::text)
       FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS columns
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY($1::oid[]) ORDER BY 2, 3`;

@@ -128,6 +128,25 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await sink.target.lines('events')).toEqual(['(1,a,2)', '(2,b,3)']);
   });
 
+  test('an absent column keeps its value where a new row could not do without it', async () => {
+    const columns = {
+      dropped: "text NOT NULL DEFAULT 'a'; ALTER TABLE dropped ALTER a DROP DEFAULT",
+      domain: "needed DEFAULT 'a'; ALTER TABLE domain ALTER a DROP DEFAULT",
+      checked: "text DEFAULT '' CHECK (n = 0 OR a <> ''); UPDATE checked SET a = 'a'",
+    };
+    const tables = Object.keys(columns);
+    const sql = Object.entries(columns).map(
+      ([table, column]) => `CREATE TABLE ${table} (id int PRIMARY KEY, n int); INSERT INTO ${table} VALUES (1, 0);
+        ALTER TABLE ${table} ADD a ${column}`,
+    );
+    const sink = await eventSink(`CREATE DOMAIN needed AS text NOT NULL; ${sql.join(';')}`, {
+      from: tables.map((table) => `topic:${table}`),
+    });
+    for (const table of tables) await sink.produce(table, [{ value: '{"id":1,"n":1}' }]);
+    await sink.once();
+    for (const table of tables) expect(await sink.target.lines(table), table).toEqual(['(1,1,a)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

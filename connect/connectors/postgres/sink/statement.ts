@@ -62,7 +62,7 @@ function putting(table: CatalogTable, fields: readonly BoundField[], key: readon
   const from = (row: string): string =>
     others.map(({ name }) => `${quoteName(name)} = ${row}.${quoteName(name)}`).join();
   const isComplete = table.columns.every(
-    ({ name, isNullable, isFilled }) => isNullable || isFilled || fields.some((field) => field.name === name),
+    ({ name, isRequired }) => !isRequired || fields.some((field) => field.name === name),
   );
   const action = others.length === 0 ? 'NOTHING' : `UPDATE SET ${from('excluded')}`;
   const onConflict = `ON CONFLICT (${namesOf(key)}) DO ${action}`;
