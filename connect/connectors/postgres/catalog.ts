@@ -35,6 +35,8 @@ export interface CatalogTable extends ListedTable {
   readonly columns: readonly CatalogColumn[];
   /** Empty where there is none, or where it is deferrable and so can repeat inside a transaction. */
   readonly primaryKey: readonly string[];
+  /** The columns of each unique index with NULLS NOT DISTINCT. */
+  readonly keysWithNulls: readonly (readonly string[])[];
   /** pg_class.relreplident */
   readonly identity: string;
   readonly identityIndex: readonly string[];
@@ -66,7 +68,7 @@ const IS_REQUIRED = `attgenerated = '' AND (
   OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'c' AND attnum = ANY(conkey)
     AND (NOT atthasdef OR cardinality(conkey) > 1)))`;
 
-/** pg_partition_tree would wait for locks on the partitions. */
+/** pg_partition_tree would wait for locks on the partitions. Before Postgres 15 there is no indnullsnotdistinct. */
 const TABLES = `
   WITH RECURSIVE tree(root, member) AS (
     SELECT oid, oid FROM unnest($1::oid[]) oid
@@ -75,6 +77,9 @@ const TABLES = `
   SELECT ${LISTED}, c.relreplident AS identity, c.relpersistence = 'p' AS "isLogged",
     ${indexColumns('i.indisprimary AND i.indimmediate')} AS "primaryKey",
     ${indexColumns('i.indisreplident')} AS "identityIndex",
+    ARRAY(SELECT to_json(${indexColumns('i.indexrelid = own.indexrelid')}) FROM pg_index own
+      WHERE indrelid = c.oid AND indisunique AND indpred IS NULL AND indexprs IS NULL
+        AND to_json(own) ->> 'indnullsnotdistinct' = 'true' ORDER BY indexrelid) AS "keysWithNulls",
     ARRAY(SELECT DISTINCT confrelid::int8 FROM tree JOIN pg_constraint ON conrelid = member AND contype = 'f'
       WHERE root = c.oid) AS parents,
     EXISTS(SELECT FROM pg_constraint WHERE confrelid = c.oid) AS "isReferenced",

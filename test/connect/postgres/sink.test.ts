@@ -147,6 +147,16 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     for (const table of tables) expect(await sink.target.lines(table), table).toEqual(['(1,1,a)']);
   });
 
+  test('a key that holds a NULL is updated and deleted where its index is NULLS NOT DISTINCT', async (context) => {
+    const sink = await eventSink('CREATE TABLE events (a int, b int, m int NOT NULL, n int)', { key: ['a', 'b'] });
+    if (Number(await sink.target.value('SHOW server_version_num')) < 150_000) context.skip();
+    await sink.target.run('ALTER TABLE events ADD UNIQUE NULLS NOT DISTINCT (b, a)');
+    await sink.send({ a: 1, b: null, m: 1 }, { a: 2, b: null, m: 2 }, { a: 1, b: 1, m: 3 }, { a: 2, b: null, n: 4 });
+    await sink.produce('events', [{ key: '{"a":1,"b":null}', value: null }]);
+    await sink.once();
+    expect(await sink.target.lines('events')).toEqual(['(1,1,3,)', '(2,,2,4)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

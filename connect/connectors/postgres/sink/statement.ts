@@ -50,8 +50,18 @@ function given(fields: readonly BoundField[], cast: 'base' | 'declared' = 'base'
   return `SELECT ${values.join(', ')} FROM unnest(${arrays.join(', ')}) AS texts(${namesOf(fields)})`;
 }
 
-function matching(key: readonly BoundField[]): string {
-  return key.map(({ name }) => `target.${quoteName(name)} = given.${quoteName(name)}`).join(' AND ');
+function equatesNulls({ keysWithNulls }: CatalogTable, key: readonly BoundField[]): boolean {
+  return keysWithNulls.some((names) => names.length === key.length && key.every(({ name }) => names.includes(name)));
+}
+
+function matching(table: CatalogTable, key: readonly BoundField[]): string {
+  const tests = key.map(({ name, column }) => {
+    const [left, right] = [`target.${quoteName(name)}`, `given.${quoteName(name)}`];
+    // IS NOT DISTINCT FROM would use no index.
+    const orNull = column.isNullable && equatesNulls(table, key) ? ` OR ${left} IS NULL AND ${right} IS NULL` : '';
+    return `(${left} = ${right}${orNull})`;
+  });
+  return tests.join(' AND ');
 }
 
 function putting(table: CatalogTable, fields: readonly BoundField[], key: readonly BoundField[]): string {
@@ -68,9 +78,9 @@ function putting(table: CatalogTable, fields: readonly BoundField[], key: readon
   const onConflict = `ON CONFLICT (${namesOf(key)}) DO ${action}`;
   if (isComplete) return `${insert} ${given(fields)} ${onConflict}`;
   // An upsert would fail on the required column that is absent, even where the row exists.
-  const update = `UPDATE ${ownRows(table)} target SET ${from('given')} FROM given WHERE ${matching(key)}`;
+  const update = `UPDATE ${ownRows(table)} target SET ${from('given')} FROM given WHERE ${matching(table, key)}`;
   return `WITH given AS (${given(fields)})${others.length > 0 ? `, updated AS (${update})` : ''}
-    ${insert} SELECT * FROM given WHERE NOT EXISTS (SELECT FROM ${ownRows(table)} target WHERE ${matching(key)})`;
+    ${insert} SELECT * FROM given WHERE NOT EXISTS (SELECT FROM ${ownRows(table)} target WHERE ${matching(table, key)})`;
 }
 
 /** One row goes for each that is given. They are compared as text, since not every type has `=`. */
@@ -102,6 +112,7 @@ export class Statement {
   readonly isKeyPlain: boolean;
   readonly #fields: readonly BoundField[];
   readonly #sql: string;
+  readonly #equatesNulls: boolean;
   /** Columns that an update has to leave as they are. */
   readonly #fixed: readonly BoundField[];
   /** Those for intervals that keep only some units. */
@@ -111,6 +122,7 @@ export class Statement {
     this.table = table;
     this.layout = layout;
     this.key = key;
+    this.#equatesNulls = equatesNulls(table, key);
     this.isKeyPlain = key.every(
       ({ column, index, convert }) =>
         ONE_SPELLING.has(column.base) &&
@@ -129,7 +141,7 @@ export class Statement {
     if (layout.action === 'put') this.#sql = putting(table, fields, key);
     else if (layout.action === 'clear') this.#sql = `DELETE FROM ${ownRows(table)}`;
     else if (key.length === 0) this.#sql = removingAlike(table, fields);
-    else this.#sql = `DELETE FROM ${ownRows(table)} target USING (${given(key)}) given WHERE ${matching(key)}`;
+    else this.#sql = `DELETE FROM ${ownRows(table)} target USING (${given(key)}) given WHERE ${matching(table, key)}`;
   }
 
   /** It is a bare INSERT, with or without ON CONFLICT. */
@@ -139,10 +151,10 @@ export class Statement {
 
   identityOf(change: Change): Identity {
     const only = this.key[0];
-    if (this.key.length === 1 && only) return identityAt(change, only.index);
+    if (this.key.length === 1 && only && !this.#equatesNulls) return identityAt(change, only.index);
     const texts = this.key.map(({ index }) => change.textAt(index));
-    // To Postgres, a key with a NULL in it equals no other.
-    return texts.includes(null) ? null : JSON.stringify(texts);
+    // To Postgres, a key with a NULL in it equals no other, unless its index says so.
+    return texts.includes(null) && !this.#equatesNulls ? null : JSON.stringify(texts);
   }
 
   /**
@@ -182,7 +194,7 @@ export class Statement {
   /** Of two spellings of one key, an UPDATE would take either. An upsert fails there, so the batch is split. */
   async #refuseRepeatedKey(database: Database, changes: readonly Change[]): Promise<void> {
     const repeats = await database.value(
-      `SELECT 1 FROM ${ownRows(this.table)} target JOIN (${given(this.key)}) given ON ${matching(this.key)}
+      `SELECT 1 FROM ${ownRows(this.table)} target JOIN (${given(this.key)}) given ON ${matching(this.table, this.key)}
        GROUP BY ${namesOf(this.key, 'target.')} HAVING count(*) > 1 LIMIT 1`,
       this.key.map((field) => textArray(changes, field)),
     );
@@ -194,7 +206,7 @@ export class Statement {
     const fields = [...this.key, field];
     const name = quoteName(field.name);
     const differs = await database.value(
-      `SELECT 1 FROM ${ownRows(this.table)} target JOIN (${given(fields)}) given ON ${matching(this.key)}
+      `SELECT 1 FROM ${ownRows(this.table)} target JOIN (${given(fields)}) given ON ${matching(this.table, this.key)}
        WHERE target.${name} <> given.${name} LIMIT 1`,
       fields.map((each) => textArray(changes, each)),
     );
