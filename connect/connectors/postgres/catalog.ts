@@ -18,6 +18,8 @@ interface ColumnFacts extends TypeUse {
   readonly isRequired: boolean;
   readonly isGenerated: boolean;
   readonly isAlwaysIdentity: boolean;
+  /** Its collation is not deterministic, so different texts can be equal. */
+  readonly isLoose: boolean;
   /** The transaction that last altered it. */
   readonly revision: string;
 }
@@ -94,6 +96,7 @@ const TABLES = `
     ARRAY(SELECT json_build_object('name', attname, 'number', attnum, 'typeOid', atttypid::int8, 'modifier', atttypmod,
         'isNullable', NOT attnotnull, 'isFilled', atthasdef OR atthasmissing OR attidentity <> '',
         'isRequired', ${IS_REQUIRED},
+        'isLoose', EXISTS(SELECT FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic),
         'isGenerated', attgenerated <> '', 'isAlwaysIdentity', attidentity = 'a', 'revision', xmin::text)
       FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS columns
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY($1::oid[]) ORDER BY 2, 3`;

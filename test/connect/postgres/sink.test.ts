@@ -157,6 +157,21 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await sink.target.lines('events')).toEqual(['(1,1,3,)', '(2,,2,4)']);
   });
 
+  test('a key that is spelt anew keeps its row where foreign keys are checked', async () => {
+    const schema = (token: string) => `
+      CREATE COLLATION caseless (provider = icu, locale = '@colStrength=secondary', deterministic = false);
+      CREATE TABLE users (id text COLLATE caseless PRIMARY KEY); CREATE TABLE tokens (id ${token} PRIMARY KEY);
+      CREATE TABLE uses (id int PRIMARY KEY, name text COLLATE caseless REFERENCES users, token ${token} REFERENCES tokens)`;
+    const token = 'AAAAAAAA-AAAA-AAAA-AAAA-AAAAAAAAAAAA';
+    const rows = `INSERT INTO users VALUES ('Bob'); INSERT INTO tokens VALUES ('${token}')`;
+    const replica = await replicaOf(postgres, `${schema('text')}; ${rows}`, {}, schema('uuid'));
+    replica.copy.triggers = true;
+    await replica.once();
+    await replica.source.run("UPDATE users SET id = 'bob'; UPDATE tokens SET id = lower(id)");
+    await replica.once();
+    await replica.expectEqual('users', 'tokens');
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

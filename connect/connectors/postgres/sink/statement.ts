@@ -6,7 +6,7 @@ import { type CatalogTable, ownRows } from '../catalog.ts';
 import { copyIn } from '../copy-rows.ts';
 import { type Database, labelOf, quoteName, quoteTable, type Text } from '../database.ts';
 import type { Change } from './change.ts';
-import type { Layout } from './changes.ts';
+import type { Field, Layout } from './changes.ts';
 import { wouldAlter } from './exactness.ts';
 import { type BoundField, copyLines, textArray } from './parameters.ts';
 
@@ -40,6 +40,9 @@ function identityAt(change: Change, index: number): Identity {
   }
   return number;
 }
+
+/** Text can spell a uuid in several ways. */
+const isUuid = (field: Field | undefined): boolean => (field?.origin?.builtIn ?? field?.origin?.type) === 'uuid';
 
 const namesOf = (fields: readonly BoundField[], prefix: string = ''): string =>
   fields.map(({ name }) => prefix + quoteName(name)).join(', ');
@@ -126,6 +129,8 @@ export class Statement {
     this.isKeyPlain = key.every(
       ({ column, index, convert }) =>
         ONE_SPELLING.has(column.base) &&
+        !column.isLoose &&
+        (column.base !== 'uuid' || isUuid(layout.fields[index])) &&
         layout.fields[index]?.type?.kind === column.type.kind &&
         (convert === undefined || column.type.kind === 'DATE'),
     );
