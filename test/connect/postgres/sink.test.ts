@@ -172,6 +172,21 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     await replica.expectEqual('users', 'tokens');
   });
 
+  test('the removal of a row that was too long for a table with no key takes no other row', async () => {
+    const replica = await replicaOf(
+      postgres,
+      `CREATE TABLE notes (a text, b text, c text[]); ALTER TABLE notes REPLICA IDENTITY FULL;
+       INSERT INTO notes VALUES ('abc', 'abc', '{abc}'), ('abcd', 'abc', '{abc}'), ('abc', 'abcd', '{abc}'),
+         ('abc', 'abc', '{abcd}'), (NULL, 'a', NULL)`,
+      { onError: 'skip' },
+      'CREATE DOMAIN short AS varchar(3); CREATE TABLE notes (a short, b char(3), c varchar(3)[])',
+    );
+    await replica.once();
+    await replica.source.run("DELETE FROM notes WHERE notes::text <> '(abc,abc,{abc})'");
+    await replica.once();
+    await replica.expectEqual('notes');
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

@@ -16,6 +16,7 @@ const SHORT_NUMBER = /^[1-9]\d{0,14}$/;
 const SHORT_NUMBER_DIGITS = 15;
 /** Types of which two values are equal only if they are spelt alike. */
 const ONE_SPELLING = new Set(['smallint', 'integer', 'bigint', 'uuid', 'text', 'character varying', 'date']);
+const CUT_BY_CAST = /^(?:character|bit)[a-z ]*\(|^interval /;
 const PLAIN_TABLE = `SELECT FROM pg_class c
   WHERE c.oid = to_regclass($1) AND relkind = 'r' AND NOT relhasrules AND NOT relrowsecurity
     AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal)
@@ -88,8 +89,16 @@ function putting(table: CatalogTable, fields: readonly BoundField[], key: readon
 
 /** One row goes for each that is given. They are compared as text, since not every type has `=`. */
 function removingAlike(table: CatalogTable, fields: readonly BoundField[]): string {
+  // A row that was refused as too long must not be cut to look like another.
+  const uncut = fields
+    .filter(({ column }) => CUT_BY_CAST.test(column.builtIn))
+    .map(
+      ({ name, column }) =>
+        `${quoteName(name)}::${column.base} IS NOT DISTINCT FROM ${quoteName(name)}::${column.declared}`,
+    );
+  const rows = `${given(fields, 'declared')} WHERE ${uncut.join(' AND ') || 'true'}`;
   return `WITH gone AS (
-      SELECT ROW(${namesOf(fields)})::text AS line, count(*) AS copies FROM (${given(fields, 'declared')}) given GROUP BY 1),
+      SELECT ROW(${namesOf(fields)})::text AS line, count(*) AS copies FROM (${rows}) given GROUP BY 1),
     found AS (
       SELECT target.tableoid AS part, target.ctid AS place, row_number() OVER (PARTITION BY gone.line) <= gone.copies AS goes
       FROM ${ownRows(table)} target JOIN gone ON ROW(${namesOf(fields, 'target.')})::text = gone.line)
