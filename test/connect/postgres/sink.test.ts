@@ -187,6 +187,18 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     await replica.expectEqual('notes');
   });
 
+  test('a column that was dropped returns for a value that follows a bad record', async () => {
+    const sink = await eventSink('CREATE TABLE events (price numeric(5,1), note text)', { onError: 'skip' });
+    const count = () => sink.target.value('SELECT count(*) FROM events');
+    await sink.send({ price: 1, note: 'a' });
+    await sink.follow();
+    await eventually(async () => expect(await count()).toBe('1'));
+    await sink.target.run('ALTER TABLE events DROP note');
+    await sink.send({ price: 1.25, note: null }, { price: 2, note: 'b' });
+    await eventually(async () => expect(await count()).toBe('2'));
+    expect(await sink.target.lines('events')).toEqual(['(1.0,)', '(2.0,b)']);
+  });
+
   test('a batch with more values than a statement has parameters is written', async () => {
     const names = [...'abcdefghij'].flatMap((name) => [name, `${name}1`, `${name}2`, `${name}3`]);
     // Row security rules COPY out.

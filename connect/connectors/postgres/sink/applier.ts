@@ -38,7 +38,7 @@ export class Applier {
   async apply(changes: readonly Change[]): Promise<void> {
     const fitting = await this.#bind(changes);
     if (!(await this.#copy(fitting))) await this.#narrowDown(fitting, true);
-    for (const layout of layoutsOf(fitting)) layout.target.forgetIncomplete(layout);
+    forgetIncomplete(fitting);
   }
 
   /** Says whether the changes were all new rows of one table, and are now in it. */
@@ -92,6 +92,8 @@ export class Applier {
     if (isLast) return this.#reject(failure, first);
     const half = Math.ceil(changes.length / 2);
     await this.#narrowDown(changes.slice(0, half), mayReread);
+    // The first half may have been bound anew, without a field that only the second has a value for.
+    forgetIncomplete(changes);
     await this.#narrowDown(changes.slice(half), mayReread);
   }
 
@@ -141,6 +143,10 @@ export class Applier {
 function withoutEarlyRemovals(changes: readonly Change[], target: Target): Change[] {
   const made = changes.findIndex(({ layout }) => layout.target === target && layout.action === 'put');
   return changes.filter(({ layout }, index) => layout.target !== target || (made >= 0 && index >= made));
+}
+
+function forgetIncomplete(changes: readonly Change[]): void {
+  for (const layout of layoutsOf(changes)) layout.target.forgetIncomplete(layout);
 }
 
 function layoutsOf(changes: readonly Change[]): Layout[] {
