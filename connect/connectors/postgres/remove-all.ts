@@ -11,7 +11,7 @@ export async function* removeAll(writer: RowWriter, stateDirectory: string): Asy
     const known = new KnownRows(part, stateDirectory);
     try {
       await known.load();
-      yield* known.removeRest();
+      yield* known.finish();
     } finally {
       await known.close();
     }

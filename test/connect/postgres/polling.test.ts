@@ -83,6 +83,14 @@ describe.skipIf(!hasPostgres)('postgres polling source', () => {
     await replica.expectEqual('items');
   });
 
+  test('a reload removes keys before it adds any, since the target may deem the two equal', async () => {
+    const replica = await polling(`${ITEMS}; INSERT INTO items SELECT generate_series(2, 3)`, {});
+    await replica.once();
+    await replica.source.run('INSERT INTO items VALUES (1); DELETE FROM items WHERE id = 3');
+    await replica.once();
+    expect(await replica.written()).toEqual([2, 3, 3, 1]);
+  });
+
   test('a query is read with its types, with or without a key', async () => {
     const query = "SELECT id, title || '?' AS title, id::numeric(5,2) AS price FROM items -- all of them";
     for (const keys of [{ key: 'id', incrementing: 'id' }, {}]) {

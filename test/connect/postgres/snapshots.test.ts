@@ -201,6 +201,18 @@ describe.skipIf(!hasPostgres)('postgres-cdc snapshots', () => {
     expect(await failureOf(replica.once())).toContain('url names another database');
   });
 
+  test('a key that is spelt anew keeps its row, however many batches the new snapshot takes', async () => {
+    const replica = await replicaOf(
+      postgres,
+      `CREATE TABLE items (id char(6) PRIMARY KEY, title text);
+       INSERT INTO items SELECT id, nullif(id % 3, 0) FROM generate_series(1, ${ROWS}) id`,
+    );
+    await replica.once();
+    await replica.source.run('ALTER TABLE items ALTER id TYPE char(8)');
+    await replica.once();
+    await replica.expectEqual(digestOf('items'));
+  });
+
   test('a reset of the source rebuilds the tables that the sink made', async () => {
     const replica = await replicaOf(postgres, `${ITEMS}; INSERT INTO items VALUES (1, 'a'), (2, 'b')`);
     await replica.once();

@@ -72,7 +72,7 @@ async function* copyWhole(
       await known?.spill();
       yield;
     }
-    if (known) yield* known.removeRest();
+    if (known) yield* known.finish();
   } finally {
     await known?.close();
   }

@@ -206,7 +206,7 @@ export class PollingTask implements SourceTask {
         yield 'partial';
       }
       if (!writer.isKeyed) polled.cursor = { columns, rows: Math.min(count, expected) };
-      for await (const _ of known.removeRest()) yield 'partial';
+      for await (const _ of known.finish()) yield 'partial';
       if (!writer.isKeyed) polled.cursor = { columns, rows: count };
     } finally {
       await known.close();
