@@ -26,6 +26,10 @@ export function fromIso(field: string): string {
   return year > 0 ? `${year}${rest}` : `${String(1 - year).padStart(4, '0')}${rest} BC`;
 }
 
+export function quoteElement(text: string): string {
+  return `"${text.replace(/["\\]/g, '\\$&')}"`;
+}
+
 function arrayConversion(element: Conversion | undefined): Conversion {
   const convertToken = (token: string): string => {
     if (token === '[') return '{';
@@ -33,7 +37,7 @@ function arrayConversion(element: Conversion | undefined): Conversion {
     if (token === ',') return token;
     if (token === 'null') return 'NULL';
     const field: string = token.startsWith('"') ? JSON.parse(token) : token;
-    return `"${(element ? element(field) : field).replace(/["\\]/g, '\\$&')}"`;
+    return quoteElement(element ? element(field) : field);
   };
   return (field) => (STATES_BOUNDS.test(field) ? field : field.replace(JSON_TOKEN, convertToken));
 }

@@ -324,6 +324,14 @@ describe.skipIf(!hasPostgres)('postgres sink', () => {
     expect(await sink.target.value("SELECT count(*) FROM pg_attribute WHERE attname LIKE 'xxx%'")).toBe('0');
   });
 
+  test('the elements of a JSON array stay what they are in a column of jsonb[]', async () => {
+    const sink = await eventSink('CREATE TABLE events (id int PRIMARY KEY, parts jsonb[])');
+    const parts = ['1', 1, 'a "b"', { c: [true, '\\'] }, [2], null];
+    await sink.send({ id: 1, parts });
+    await sink.once();
+    expect(JSON.parse((await sink.target.value('SELECT to_json(parts) FROM events'))!)).toEqual(parts);
+  });
+
   test('a SQL table becomes a table with its types and key, and a stream is appended', async () => {
     const target = await postgres.database();
     const columns = {

@@ -1,9 +1,11 @@
 // From a field's values to what its target column reads.
+import { spanOf } from '../../../../core/common/bytes.ts';
 import { BadRecordError } from '../../../../core/common/errors.ts';
 import { inColumn } from '../../../../core/schema/bad-value.ts';
+import { CLOSE_ARRAY, JsonScanner } from '../../../../core/schema/json-scanner.ts';
 import { isPlainNumber, plainFormatter, plainParser } from '../../../../core/schema/plain-text.ts';
 import type { PostgresColumn } from '../column-types.ts';
-import { type Conversion, fromIso, textConversion } from '../json-to-text.ts';
+import { type Conversion, fromIso, quoteElement, textConversion } from '../json-to-text.ts';
 import type { Field } from './changes.ts';
 import { exactnessCheck } from './exactness.ts';
 
@@ -15,11 +17,23 @@ function isJsonColumn({ base }: PostgresColumn): boolean {
   return base === 'json' || base === 'jsonb';
 }
 
-function untypedConversion({ type }: PostgresColumn): Conversion {
+/** Each element stays the JSON that it is, so that "1" does not become 1. */
+function toJsonArray(json: string): string {
+  const scanner = new JsonScanner().over(spanOf(json));
+  const elements: string[] = [];
+  for (let more = scanner.enter(CLOSE_ARRAY); more; more = scanner.more(CLOSE_ARRAY)) {
+    elements.push(scanner.acceptNull() ? 'NULL' : quoteElement(scanner.readSource()));
+  }
+  return `{${elements.join()}}`;
+}
+
+function untypedConversion({ type, builtIn }: PostgresColumn): Conversion {
   const convert = textConversion(type);
+  const isJsonArray = builtIn === 'json[]' || builtIn === 'jsonb[]';
   const isTime = type.kind === 'DATE' || type.kind === 'TIME' || type.kind === 'TIMESTAMP';
   const time = isTime ? { parse: plainParser({ kind: type.kind }), format: plainFormatter({ kind: type.kind }) } : null;
   return (json) => {
+    if (isJsonArray && json.startsWith('[')) return toJsonArray(json);
     if (time && isPlainNumber(json)) return time.format(time.parse(json));
     const field: string = json.startsWith('"') ? JSON.parse(json) : json;
     if (type.kind === 'BYTES') plainParser({ kind: type.kind })(field);
