@@ -173,6 +173,36 @@ describe('a later run', () => {
     expect(await shop.load({ path })).toEqual(['1', '2', '3', '4']);
   });
 
+  test.each([
+    ['a.log', '', ['1', '2']],
+    ['a.csv', 'n\n', ['{"n":"1"}', '{"n":"2"}']],
+  ])('finishes a rotated %s that had no record when it was last read', async (path, start, expected) => {
+    const shop = await workshop({ [path]: start });
+    await shop.load({ path });
+    shop.append(path, '1\n');
+    shop.rename(path, `${path}.1`);
+    shop.write(path, `${start}2\n`);
+    expect(await shop.load({ path })).toEqual(expected);
+  });
+
+  test('does not read the kept original of a file whose first row was mended', async () => {
+    const shop = await workshop({ 'a.csv': 'n\nx\n2\n' });
+    const keys = { path: 'a.csv', columns: { n: 'INT' } };
+    expect(await failureOf(shop.load(keys))).toMatch(/a.csv:2/);
+    shop.rename('a.csv', 'a.csv.old');
+    shop.write('a.csv', 'n\n1\n2\n');
+    expect(await shop.load(keys)).toEqual(['{"n":1}', '{"n":2}']);
+  });
+
+  test('does not take a file that is saved again for an emptier one that had its name before', async () => {
+    const shop = await workshop({ 'a.log': '', 'b.log': '1\n' });
+    await shop.load({ path: '*.log' });
+    shop.rename('b.log', 'a.log');
+    await shop.load({ path: '*.log' });
+    shop.save('a.log', '1\n2\n');
+    expect(await shop.load({ path: '*.log' })).toEqual(['1', '2']);
+  });
+
   test('knows a file that rotation has renamed and compressed in one go', async () => {
     const shop = await workshop({ 'a.log': '1\n' });
     await shop.load({ path: 'a.log*' });

@@ -26,6 +26,11 @@ export interface TrackedFile {
 /** The file that was listed is no longer at its path, so the listing is stale. */
 class ListingChanged extends Error {}
 
+/** A CSV header is the first stretch that is read, so only then does the tail reach back to the start. */
+function hasGivenNoRecord({ format, drained, position: { offset, tail } }: FileEntry): boolean {
+  return offset === 0 || (format === 'csv' && drained && tail[0] === offset);
+}
+
 export class FileTracker {
   readonly #context: TaskContext<FileSourceConfig>;
   readonly #ledger: Ledger;
@@ -62,7 +67,9 @@ export class FileTracker {
       ofFile: typeof pathOf,
       mayMatch: (entry: FileEntry) => boolean = () => true,
     ): Promise<void> => {
-      const candidates = groupBy([...unclaimed].filter(mayMatch), ofEntry);
+      // Several can fit one file, and any but the furthest would have records read again.
+      const furthestFirst = [...unclaimed].filter(mayMatch).sort((a, b) => b.position.offset - a.position.offset);
+      const candidates = groupBy(furthestFirst, ofEntry);
       for (const file of files) {
         for (const entry of candidates.get(ofFile(file)) ?? []) {
           if (matches.has(file) || !unclaimed.has(entry) || !(await this.#fits(entry, file))) continue;
@@ -81,6 +88,16 @@ export class FileTracker {
       unclaimed.delete(entry);
       this.#ledger.forget(entry);
     }
+    // With no record read, an entry would fit any successor, and what its own file holds would never be read.
+    const rotated = new Map<ListedFile, FileEntry>();
+    const folders = new Map<string, ListedFile[]>();
+    const takenPaths = new Set(files.filter((file) => !matches.has(file)).map(pathOf));
+    for (const entry of [...unclaimed].filter((each) => hasGivenNoRecord(each) && takenPaths.has(each.path))) {
+      const file = await this.#findRenamed(entry, files, folders);
+      if (!file) continue;
+      rotated.set(file, entry);
+      unclaimed.delete(entry);
+    }
     await match((entry) => entry.path, pathOf);
     await match((entry) => entry.name, nameOf);
     // Rotation renames and compresses in one go, which leaves only the bytes and the stem of the name to go by.
@@ -92,11 +109,10 @@ export class FileTracker {
     );
 
     const strangers = new Map(files.filter((file) => !matches.has(file)).map((file) => [pathOf(file), file]));
-    const rotated = new Map<ListedFile, FileEntry>();
     const heldBack = new Set<ListedFile | undefined>();
     for (const entry of unclaimed) {
       const successor = strangers.get(entry.path);
-      const file = successor || entry.rotated ? await this.#findRenamed(entry, files) : undefined;
+      const file = successor || entry.rotated ? await this.#findRenamed(entry, files, folders) : undefined;
       if (file) rotated.set(file, entry);
       else if (this.#maySettle(entry)) heldBack.add(successor);
       else if (successor && !entry.rotated && entry.missingSinceMs === undefined) this.#rewritten(entry, successor);
@@ -138,12 +154,19 @@ export class FileTracker {
     return clock.monotonicMs() - sinceMs < SETTLE_MS;
   }
 
-  async #findRenamed(entry: FileEntry, listed: readonly ListedFile[]): Promise<ListedFile | undefined> {
+  /** `folders` keeps the listings of one survey, in which every file of a folder may have been replaced. */
+  async #findRenamed(
+    entry: FileEntry,
+    listed: readonly ListedFile[],
+    folders: Map<string, ListedFile[]>,
+  ): Promise<ListedFile | undefined> {
     const path = resolve(this.#context.directory, entry.path);
     const isSame = (file: ListedFile | undefined): boolean => file?.identity === entry.identity;
     if (listed.some(isSame)) return undefined;
     const inPlace = await describeFile(path);
-    const file = isSame(inPlace) ? inPlace : (await listFolder(dirname(path))).find(isSame);
+    const folder = dirname(path);
+    if (!isSame(inPlace) && !folders.has(folder)) folders.set(folder, await listFolder(folder));
+    const file = isSame(inPlace) ? inPlace : folders.get(folder)?.find(isSame);
     return file && (await this.#fits(entry, file)) ? file : undefined;
   }
 
