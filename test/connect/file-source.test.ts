@@ -1,4 +1,4 @@
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { orderedObject } from '../../core/common/ordered-object.ts';
@@ -90,6 +90,13 @@ describe('which files', () => {
     expect(await failureOf(shop.load({ path: 'in' }))).toMatch(/notes.txt: .*\*\.csv/);
   });
 
+  // Other systems have no such names.
+  test.runIf(process.platform === 'linux')('a file whose name is not UTF-8 is not passed over', async () => {
+    const shop = await workshop({ 'in/a.log': '1\n' });
+    writeFileSync(Buffer.concat([Buffer.from(shop.path('in')), Buffer.from('/Köln.log', 'latin1')]), '2\n');
+    for (const path of ['in', 'in/*.log']) expect(await failureOf(shop.load({ path }))).toMatch(/ln.log: .*not UTF-8/);
+  });
+
   test("without columns, a later file's further column is not dropped", async () => {
     const shop = await workshop({ 'a.csv': 'x,y\n1,2\n', 'b.csv': 'y,x,z\n1,2,3\n' });
     expect(await failureOf(shop.load({ path: '*.csv' }))).toMatch(/b.csv: .*column z/);
@@ -139,6 +146,11 @@ describe('a later run', () => {
     await shop.load({ path: 'a.json' });
     shop.save('a.json', '[\n 1,\n {"a":2},\n 3\n]\n');
     expect(await shop.load({ path: 'a.json' })).toEqual(['1', '{"a":2}', '3']);
+  });
+
+  test('leaves the line break out of the last element of an array', async () => {
+    const shop = await workshop({ 'a.json': '[\r\n 1 ,\r\n 2\r\n]\r\n' });
+    expect(await shop.load({ path: 'a.json' })).toEqual(['1', '2']);
   });
 
   test('does not take the rest of a line for a record', async () => {

@@ -80,7 +80,9 @@ class ElementParser implements RecordParser {
   trim({ bytes, start, end }: ByteSpan): ByteSpan {
     let first = start;
     while (first < end && (isWhiteSpace(bytes[first]) || bytes[first] === COMMA)) first++;
-    return { bytes, start: first, end };
+    let last = end;
+    while (last > first && isWhiteSpace(bytes[last - 1])) last--;
+    return { bytes, start: first, end: last };
   }
 
   endsRecord(): boolean {

@@ -1,10 +1,11 @@
 // Which files a source's `path` means.
-import { readdir, stat } from 'node:fs/promises';
+import { lstat, readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import picomatch from 'picomatch';
 import { glob } from 'tinyglobby';
+import { MillraceError } from '../../../core/common/errors.ts';
 import { realPathOf } from './confinement.ts';
-import { identityOf, ifExists, portablePath } from './file-system.ts';
+import { identityOf, ifExists, portablePath, shownPath } from './file-system.ts';
 
 /** What editors, spreadsheets and downloads leave beside the real files. */
 const SCRATCH_NAME = /^[.#]|^~\$|~$|\.(bak|orig|swp|tmp|part|crdownload)$|^(thumbs\.db|desktop\.ini)$/i;
@@ -40,13 +41,27 @@ export async function resolvePattern(directory: string, path: string): Promise<F
 }
 
 /** In name order. */
-export async function listFiles({ base, kind, rest }: FilePattern): Promise<ListedFile[]> {
-  if (kind === 'folder') return listFolder(base);
-  if (kind === 'file') return describeAll([join(base, rest)]);
+export async function listFiles(pattern: FilePattern): Promise<ListedFile[]> {
+  const paths = await pathsOf(pattern);
+  // Node replaces the bytes that it cannot decode, so such a file would pass for one that was just removed.
+  for (const path of paths.filter((each) => each.includes('\ufffd'))) {
+    if (await ifExists(lstat(path))) continue;
+    throw new MillraceError('UNREADABLE_FILE', {
+      message: 'The name is not UTF-8, so the file cannot be opened.',
+      hint: 'Rename it, or move it away.',
+      at: { file: shownPath(path) },
+    });
+  }
+  return describeAll(paths);
+}
+
+async function pathsOf({ base, kind, rest }: FilePattern): Promise<string[]> {
+  if (kind === 'folder') return pathsIn(base);
+  if (kind === 'file') return [join(base, rest)];
   const matches = await glob(rest, { cwd: base, expandDirectories: false });
   // A pattern that spells out such a name means it.
   const wanted = SCRATCH_NAME.test(basename(rest)) ? matches : matches.filter((name) => !isScratch(name));
-  return describeAll(wanted.sort().map((name) => join(base, name)));
+  return wanted.sort().map((name) => join(base, name));
 }
 
 /** Whether a file at the path would be listed. It need not exist. */
@@ -59,8 +74,12 @@ export function matchesFile({ base, kind, rest }: FilePattern, path: string): bo
 }
 
 export async function listFolder(folder: string): Promise<ListedFile[]> {
+  return describeAll(await pathsIn(folder));
+}
+
+async function pathsIn(folder: string): Promise<string[]> {
   const names = ((await ifExists(readdir(folder))) ?? []).filter((name) => !isScratch(name));
-  return describeAll(names.sort().map((name) => join(folder, name)));
+  return names.sort().map((name) => join(folder, name));
 }
 
 export async function describeFile(path: string): Promise<ListedFile | undefined> {
