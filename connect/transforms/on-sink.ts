@@ -1,7 +1,8 @@
 import { type ByteSpan, ByteWriter } from '../../core/common/bytes.ts';
 import { BadRecordError, present } from '../../core/common/errors.ts';
 import { rowSerde } from '../../core/schema/row-serde.ts';
-import type { Row } from '../../core/schema/types.ts';
+import { indexOfColumn } from '../../core/schema/type-names.ts';
+import type { Column, Row } from '../../core/schema/types.ts';
 import {
   ConfigError,
   type ConnectorSetup,
@@ -34,8 +35,17 @@ function tableOf({ input, columns, key }: RowShape): SourceTable {
   };
 }
 
-function planShape(links: readonly ChainLink[], from: RowShape): ShapePlan {
-  const original = tableOf(from);
+/** None if the older version has a column that is gone: it may be one of these by its old name, and escape a mask. */
+function columnsAddedSince(older: RowShape, declared: RowShape): Column[] {
+  const lacks = (shape: RowShape, { name }: Column): boolean => indexOfColumn(shape.columns, name) < 0;
+  if (older.evolved || older.columns.some((column) => lacks(declared, column))) return [];
+  return declared.columns.filter((column) => lacks(older, column));
+}
+
+/** The transforms may name the `added` columns, which are absent from the records. */
+function planShape(links: readonly ChainLink[], from: RowShape, added: readonly Column[] = []): ShapePlan {
+  const original = tableOf({ ...from, columns: [...from.columns, ...added] });
+  const absent: Row = added.map(() => undefined);
   const { tables, apply } = planChain(links, original);
   if (tables.length !== 1) {
     const hint = 'Put the transform on the source, or give each part a sink with a filter.';
@@ -67,7 +77,10 @@ function planShape(links: readonly ChainLink[], from: RowShape): ShapePlan {
   return {
     shape,
     convert(record: SinkRecord): SinkRecord | undefined {
-      const change = { row: record.row(), deleted: record.value === null };
+      const change = {
+        row: absent.length > 0 ? [...record.row(), ...absent] : record.row(),
+        deleted: record.value === null,
+      };
       const result = apply ? apply(change) : change;
       if (!result) return undefined;
       const { partition, offset, timestampMs } = record;
@@ -102,7 +115,10 @@ export function transformedSink(sink: SinkConnector, links: readonly ChainLink[]
     async open(context: SinkContext<unknown>): Promise<SinkTask> {
       const plans = new Map<RowShape, ShapePlan>();
       const planOf = (shape: RowShape): ShapePlan => {
-        const plan = plans.get(shape) ?? planShape(links, shape);
+        const known = plans.get(shape);
+        if (known) return known;
+        const declared = context.shapes.find(({ input }) => input.topic === shape.input.topic) ?? shape;
+        const plan = planShape(links, shape, columnsAddedSince(shape, declared));
         plans.set(shape, plan);
         return plan;
       };

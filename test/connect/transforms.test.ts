@@ -5,8 +5,10 @@ import { describe, expect, test } from 'vitest';
 import { startPipeline } from '../../app/connect/index.ts';
 import { TRANSFORM_TYPES } from '../../app/pipeline/load-transforms.ts';
 import { defineSource, type SourceTable } from '../../connect/connector.ts';
+import { fileSink } from '../../connect/connectors/file/sink.ts';
 import { fileSource } from '../../connect/connectors/file/source.ts';
 import { type ChainLink, planChain } from '../../connect/transforms/chain.ts';
+import { transformedSink } from '../../connect/transforms/on-sink.ts';
 import { transformedSource } from '../../connect/transforms/on-source.ts';
 import { type RowFunction, rowFunction } from '../../connect/transforms/row-function.ts';
 import { describeError } from '../../core/common/errors.ts';
@@ -14,7 +16,7 @@ import { Decimal } from '../../core/schema/decimal.ts';
 import { formatType, parseType } from '../../core/schema/type-names.ts';
 import type { Row } from '../../core/schema/types.ts';
 import { temporaryFolder } from '../support/temporary.ts';
-import { type Keys, runOnce, workshop } from './workshop.ts';
+import { failureOf, type Keys, runOnce, workshop } from './workshop.ts';
 
 const COLUMNS = { id: 'INT', email: 'STRING', price: 'STRING', home: 'STRUCT<city STRING, geo STRUCT<x INT>>' };
 const STREAM: SourceTable = {
@@ -204,4 +206,42 @@ sinks:
   });
   await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
   expect(readFileSync(join(folder, 'out.csv'), 'utf8')).toBe(expected);
+});
+
+test.each([
+  ['setKey', '', '{ type: setKey, columns: [name, id], as: table }', 'id,name\n2,a\n1,b\n1,c\n'],
+  ['keep', ', as: table, key: [name, id]', '{ type: keep, columns: [id, name] }', 'id,name\n2,a\n1,b\n1,c\n'],
+])("a table's file keeps every row after %s leaves the key in another order", async (_name, key, transform, rows) => {
+  const folder = temporaryFolder({
+    'in.csv': 'id,name\n1,b\n1,c\n2,a\n',
+    'p.yaml': `
+sources:
+  users: { type: file, path: in.csv, columns: { id: INT, name: STRING }${key} }
+sinks:
+  latest: { type: file, path: out.csv, from: users, transforms: [${transform}] }`,
+  });
+  await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
+  expect(readFileSync(join(folder, 'out.csv'), 'utf8')).toBe(rows);
+});
+
+test.each([[{}], [{ key: 'old' }]])('a table of a rekeyed stream goes by the new key alone (%j)', async (key) => {
+  const shop = await workshop({ 'in.csv': 'old,id\n,1\n2,\n3,4\n' });
+  const keys = { path: 'in.csv', ...key };
+  await shop.load(keys);
+  const sink = transformedSink(fileSink, [link({ type: 'setKey', columns: 'id' })]);
+  await runOnce(shop.sink({ path: 'out.csv', as: 'table' }, await shop.inputs(keys), { onError: 'skip' }, sink));
+  expect(shop.read('out.csv')).toBe('old,id\n,1\n3,4\n');
+});
+
+test("a sink's transform may name a column that older records lack, unless they may hold it by another name", async () => {
+  const shop = await workshop({ 'a.csv': 'id,mail\n1,a\n', 'b.csv': 'id,mail,card\n2,b,4111\n' });
+  await shop.load({ path: 'a.csv' });
+  await shop.load({ path: 'b.csv' });
+  const sink = transformedSink(fileSink, [link({ type: 'mask', columns: 'card' })]);
+  await runOnce(shop.sink({ path: 'out.jsonl' }, await shop.inputs({ path: 'b.csv' }), {}, sink));
+  expect(shop.read('out.jsonl')).toBe('{"id":"1","mail":"a"}\n{"id":"2","mail":"b","card":"****"}\n');
+  const renamed = { path: 'b.csv', columns: { id: 'STRING', card: 'STRING' } };
+  await shop.load(renamed);
+  const other = shop.sink({ path: 'other.jsonl' }, await shop.inputs(renamed), { name: 'other' }, sink);
+  expect(await failureOf(runOnce(other))).toMatch(/no column "card"/);
 });

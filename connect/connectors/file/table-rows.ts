@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ByteWriter, copyOf } from '../../../core/common/bytes.ts';
-import { BadRecordError } from '../../../core/common/errors.ts';
+import { BadRecordError, present } from '../../../core/common/errors.ts';
 import { orderedSerde } from '../../../core/schema/ordered-serde.ts';
 import type { Row, Serde } from '../../../core/schema/types.ts';
 import { openStore, type Store, type StoreChange } from '../../../core/state/store.ts';
@@ -105,14 +105,17 @@ export class TableRows {
     const known = this.#keyWriters.get(shape);
     if (known) return known;
     const input = this.#context.shapes.findIndex((declared) => declared.input.topic === shape.input.topic);
-    const serde: Serde<Row> = orderedSerde(
-      shape.columns.filter((_, at) => shape.key.includes(at)).map(({ type }) => type),
-    );
+    const serde: Serde<Row> = orderedSerde(shape.key.map((at) => present(shape.columns[at], 'key column').type));
     const isTable = shape.input.relation?.schema.kind === 'table';
+    // After a transform, the record's bytes may be those of another key.
+    const hasKey = (record: SinkRecord): boolean =>
+      shape.transformed && shape.key.length > 0
+        ? shape.key.length > 1 || shape.key.some((at) => (record.row()[at] ?? null) !== null)
+        : record.key !== null;
     const write = (record: SinkRecord): void => {
       const key = this.#key.reset();
       key.end = key.bytes.writeUInt16BE(input);
-      if (!record.key && !isTable) {
+      if (!isTable && !hasKey(record)) {
         throw new BadRecordError('NULL_KEY', { message: 'The record has no key, so it is no row of a table.' });
       }
       if (shape.key.length > 0) {
