@@ -39,7 +39,8 @@ export const cast: Transform = defineTransform({
       const type = typeAt(['columns', name], typeName);
       const format = textFormatter(old.column.type);
       // The patterns describe the user's text, not the text that a typed value is given here.
-      const parse = textParser(type, old.column.type.kind === 'STRING' ? options : {});
+      const ownSpelling = { decimalSeparator: '.', timezone: options.timezone };
+      const parse = textParser(type, old.column.type.kind === 'STRING' ? options : ownSpelling);
       derived[position] = converted(old, { name: old.column.name, type }, (value) => parse(format(value)));
     }
     return projection(table, derived);

@@ -126,6 +126,17 @@ describe('on a table', () => {
   });
 });
 
+test('a cast knows the decimal point of a typed number, and gives a date its time zone', () => {
+  const cast = (type: string, keys: Keys = {}) => ({ type: 'cast', columns: { price: type }, ...keys });
+  const priced = (price: string): Row => [1, null, price, null];
+  expect(apply([cast('DECIMAL(9,3)'), cast('INT')], STREAM, priced('12'))).toMatchObject({ values: { price: 12 } });
+  expect(apply([cast('DECIMAL(9,3)'), cast('INT')], STREAM, priced('12.5'))).toMatch(/12.500" is not/);
+  const zoned = cast('TIMESTAMP', { timezone: '+01:00' });
+  expect(apply([cast('DATE'), zoned], STREAM, priced('1970-01-02'))).toMatchObject({
+    values: { price: 23n * 3_600_000_000n },
+  });
+});
+
 test('a function that gives a Map has not given a row', () => {
   expect(apply([{ type: () => new Map([['id', 1]]) }])).toMatch(/a row with no columns/);
 });
