@@ -223,6 +223,16 @@ describe('a later run', () => {
     expect(await shop.load({ path: 'a.log*' })).toEqual(['1', '2', '3']);
   });
 
+  test('knows a compressed file that took the name of an empty one', async () => {
+    const shop = await workshop({ 'a.log': '1\n', 'a.log.1': '' });
+    await shop.load({ path: 'a.log*' });
+    shop.write('a.log.2.gz', gzipSync(''));
+    rmSync(shop.path('a.log.1'));
+    shop.write('a.log.1.gz', gzipSync('1\n2\n'));
+    shop.save('a.log', '3\n');
+    expect(await shop.load({ path: 'a.log*' })).toEqual(['1', '2', '3']);
+  });
+
   test('tells apart files that start alike, and a short one that takes the place of a deleted one', async () => {
     const start = `${'x'.repeat(2048)}\n`;
     const shop = await workshop({ 'a.log': `${start}a\n`, 'b.log': `${start}b\n` });

@@ -26,9 +26,9 @@ export interface TrackedFile {
 /** The file that was listed is no longer at its path, so the listing is stale. */
 class ListingChanged extends Error {}
 
-/** A CSV header is the first stretch that is read, so only then does the tail reach back to the start. */
-function hasGivenNoRecord({ format, drained, position: { offset, tail } }: FileEntry): boolean {
-  return offset === 0 || (format === 'csv' && drained && tail[0] === offset);
+/** No record was read. A CSV header is a stretch of its own, so only just after it does the tail cover all. */
+function isAtStart({ format, position: { offset, tail } }: FileEntry): boolean {
+  return offset === 0 || (format === 'csv' && tail[0] === offset);
 }
 
 export class FileTracker {
@@ -92,21 +92,26 @@ export class FileTracker {
     const rotated = new Map<ListedFile, FileEntry>();
     const folders = new Map<string, ListedFile[]>();
     const takenPaths = new Set(files.filter((file) => !matches.has(file)).map(pathOf));
-    for (const entry of [...unclaimed].filter((each) => hasGivenNoRecord(each) && takenPaths.has(each.path))) {
+    for (const entry of [...unclaimed].filter((each) => isAtStart(each) && takenPaths.has(each.path))) {
+      // A run that stopped after the header met a bad first row, and the successor is the mended file.
+      if (entry.position.offset > 0 && !entry.drained) continue;
       const file = await this.#findRenamed(entry, files, folders);
       if (!file) continue;
       rotated.set(file, entry);
       unclaimed.delete(entry);
     }
-    await match((entry) => entry.path, pathOf);
-    await match((entry) => entry.name, nameOf);
     // Rotation renames and compresses in one go, which leaves only the bytes and the stem of the name to go by.
     const stemOf = (name: string): string => name.replace(/(?<=\.[a-z]+)[.-][\d_.-]+$/i, '');
-    await match(
-      (entry) => stemOf(entry.name),
-      (file) => (isGzip(file.path) && stemOf(nameOf(file)) !== nameOf(file) ? stemOf(nameOf(file)) : ''),
-      (entry) => entry.position.offset > 0 && entry.missingSinceMs === undefined,
-    );
+    // An entry that fits any file comes last, since rotation may have given its name to the file of another.
+    for (const isInRound of [(entry: FileEntry): boolean => !isAtStart(entry), isAtStart]) {
+      await match((entry) => entry.path, pathOf, isInRound);
+      await match((entry) => entry.name, nameOf, isInRound);
+      await match(
+        (entry) => stemOf(entry.name),
+        (file) => (isGzip(file.path) && stemOf(nameOf(file)) !== nameOf(file) ? stemOf(nameOf(file)) : ''),
+        (entry) => isInRound(entry) && entry.position.offset > 0 && entry.missingSinceMs === undefined,
+      );
+    }
 
     const strangers = new Map(files.filter((file) => !matches.has(file)).map((file) => [pathOf(file), file]));
     const heldBack = new Set<ListedFile | undefined>();
