@@ -64,9 +64,10 @@ describe.skipIf(!hasPostgres)('postgres polling source', () => {
     );
   });
 
-  test('a cursor of whole seconds loses no row to rounding', async () => {
+  test.each(['timestamptz(0)', 'moment'])('a cursor of whole seconds loses no row to rounding: %s', async (type) => {
     const replica = await polling(
-      'CREATE TABLE items (id int PRIMARY KEY, changed timestamptz(0) NOT NULL DEFAULT now())',
+      `CREATE DOMAIN moment AS timestamptz(0);
+       CREATE TABLE items (id int PRIMARY KEY, changed ${type} NOT NULL DEFAULT now())`,
       { updatedAt: 'changed' },
     );
     await replica.follow();

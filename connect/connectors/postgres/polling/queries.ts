@@ -10,9 +10,9 @@ export interface Stretch {
   readonly ceiling: string;
 }
 
-/** Such a column can round a later time down to below the present. */
+/** Such a column can round a later time down to below the present. A domain's precision is that of its base. */
 export function isCoarse(column: PolledColumn | undefined): boolean {
-  return column !== undefined && column.modifier >= 0 && column.modifier < 6;
+  return /^timestamp\([0-5]\)/.test(column?.builtIn ?? '');
 }
 
 export function isZoneless(column: PolledColumn): boolean {

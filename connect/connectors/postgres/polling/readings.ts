@@ -8,7 +8,7 @@ import { PostgresError } from '../failures.ts';
 import { refuseSharedNames, sourceTableOf } from '../source-tables.ts';
 import type { PollingConfig } from './config.ts';
 
-export type PolledColumn = PostgresColumn & { readonly modifier: number; readonly isNullable?: boolean };
+export type PolledColumn = PostgresColumn & { readonly isNullable?: boolean };
 
 export interface Reading {
   readonly label: string;
