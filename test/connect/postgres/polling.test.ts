@@ -131,4 +131,25 @@ describe.skipIf(!hasPostgres)('postgres polling source', () => {
   ])('%o is a mistake in the file', async (keys, expected) => {
     expect(await failureOf((await polling(ITEMS, keys)).load())).toContain(expected);
   });
+
+  test('rows that follow a migration have the new columns and types', async () => {
+    const replica = await polling(
+      'CREATE TABLE items (id int PRIMARY KEY, code int, sold bool); INSERT INTO items VALUES (1, 1, true)',
+      { incrementing: 'id' },
+    );
+    replica.declaration.sinks = {};
+    await replica.follow();
+    for (const [index, change] of [
+      'SELECT',
+      "ALTER TABLE items ALTER code TYPE text, ALTER sold TYPE text; INSERT INTO items VALUES (2, 'abc', 'yes')",
+      "ALTER TABLE items ADD note text; INSERT INTO items (id, note) VALUES (3, 'new')",
+    ].entries()) {
+      await replica.source.run(change);
+      await eventually(async () => expect(await replica.written()).toHaveLength(index + 1));
+    }
+    expect((await replica.values(TOPIC)).slice(1)).toEqual([
+      '{"id":2,"code":"abc","sold":"yes"}',
+      '{"id":3,"code":null,"sold":null,"note":"new"}',
+    ]);
+  });
 });

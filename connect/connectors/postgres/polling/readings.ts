@@ -33,19 +33,22 @@ export function checkKeys({ tables, query }: PollingConfig): void {
   if (!tables && !query) throw new ConfigError([], 'The source has nothing to read.', 'Set tables or query.');
 }
 
+/** As they are now. Inside a transaction, the locks that this takes keep them so. */
+export async function readColumns(database: Database, types: TypeCatalog, from: string): Promise<PolledColumn[]> {
+  // With a parameter, Postgres takes only a single statement.
+  const { fields } = await database.run(`SELECT * FROM ${from} LIMIT $1`, ['0']);
+  return types.columns(
+    fields.map(({ name, dataTypeID, dataTypeModifier }) => ({ name, typeOid: dataTypeID, modifier: dataTypeModifier })),
+  );
+}
+
 async function queryRows(database: Database, types: TypeCatalog, query: string): Promise<Rows> {
   const from = `(${query.replace(/;\s*$/, '')}\n) AS polled`;
   try {
-    // With a parameter, Postgres takes only a single statement.
-    const { fields } = await database.run(`SELECT * FROM ${from} LIMIT $1`, ['0']);
-    const repeated = fields.find(({ name }, index) => fields.findIndex((each) => each.name === name) < index);
+    const columns = await readColumns(database, types, from);
+    const repeated = columns.find(({ name }, index) => columns.findIndex((each) => each.name === name) < index);
     if (repeated) throw new ConfigError(['query'], `Two columns are named ${repeated.name}.`, 'Rename one with AS.');
-    const uses = fields.map((field) => ({
-      name: field.name,
-      typeOid: field.dataTypeID,
-      modifier: field.dataTypeModifier,
-    }));
-    return { from, columns: await types.columns(uses), primaryKey: [] };
+    return { from, columns, primaryKey: [] };
   } catch (error) {
     throw error instanceof PostgresError ? new ConfigError(['query'], error.message, error.hint) : error;
   }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { MillraceError, UsageError } from '../../../../core/common/errors.ts';
 import { delay } from '../../../../core/platform/clock.ts';
 import type { PollResult, SourceContext, SourceTask } from '../../../connector.ts';
+import { TypeCatalog } from '../column-types.ts';
 import { copyRows } from '../copy-rows.ts';
 import { Database, type Text } from '../database.ts';
 import { outage, stateOf } from '../failures.ts';
@@ -11,7 +12,7 @@ import { RowWriter } from '../row-writer.ts';
 import type { PollingConfig } from './config.ts';
 import { openTransactions } from './open-transactions.ts';
 import { findCeiling, isCoarse, isZoneless, type Stretch, selectRows } from './queries.ts';
-import { findReadings, type Reading } from './readings.ts';
+import { findReadings, type PolledColumn, type Reading, readColumns } from './readings.ts';
 
 const IDENTITY_KEY = 'identity';
 const WAIT_MS = 50;
@@ -39,12 +40,14 @@ type Work = AsyncGenerator<PollResult, void>;
 export class PollingTask implements SourceTask {
   readonly #context: SourceContext<PollingConfig>;
   readonly #database: Database;
+  readonly #types: TypeCatalog;
   readonly #polled: Polled[] = [];
   readonly #work: Work = this.#run();
 
   private constructor(context: SourceContext<PollingConfig>, database: Database) {
     this.#context = context;
     this.#database = database;
+    this.#types = new TypeCatalog(database);
   }
 
   static async open(context: SourceContext<PollingConfig>): Promise<PollingTask> {
@@ -65,8 +68,7 @@ export class PollingTask implements SourceTask {
     try {
       return (await this.#work.next()).value ?? 'caughtUp';
     } catch (error) {
-      // Opening the task again reads the columns again.
-      throw stateOf(error) === '42703' ? outage(`The columns that ${this.#context.name} reads have changed.`) : error;
+      throw stateOf(error) === '42703' ? this.#changedColumns() : error;
     }
   }
 
@@ -169,10 +171,27 @@ export class PollingTask implements SourceTask {
     }
   }
 
+  /** Opening the task again reads the columns again. */
+  #changedColumns(): Error {
+    return outage(`The columns that ${this.#context.name} reads have changed.`);
+  }
+
+  /** COPY does not tell its types, and text of one type that is spelt as another would be garbled. */
+  async *#copy(reading: Reading, stretch?: Stretch): AsyncIterable<Text[][]> {
+    const database = this.#database;
+    const query = await selectRows(reading, stretch);
+    const spell = (columns: readonly PolledColumn[]): string[][] => columns.map(({ name, builtIn }) => [name, builtIn]);
+    await database.run('BEGIN');
+    const columns = await readColumns(database, this.#types, reading.from);
+    if (!isDeepStrictEqual(spell(columns), spell(reading.columns))) throw this.#changedColumns();
+    yield* copyRows(database, query);
+    await database.run('COMMIT');
+  }
+
   async *#read(polled: Polled, stretch: Stretch): Work {
     const { reading, writer } = polled;
     const positions = reading.cursor.map((column) => reading.columns.indexOf(column));
-    for await (const rows of copyRows(this.#database, await selectRows(reading, stretch))) {
+    for await (const rows of this.#copy(reading, stretch)) {
       let last: Text[] | undefined;
       try {
         for (const row of rows) {
@@ -199,7 +218,7 @@ export class PollingTask implements SourceTask {
         });
       }
       let count = 0;
-      for await (const rows of copyRows(this.#database, await selectRows(reading))) {
+      for await (const rows of this.#copy(reading)) {
         for (const row of rows) known.offer(row);
         count += rows.length;
         await known.spill();
