@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { hasPostgres } from '../../support/postgres.ts';
-import { eventually, replicaOf, sharedServer } from './support.ts';
+import { connect, eventually, LONG_TEXT, replicaOf, sharedServer } from './support.ts';
 
 const postgres = sharedServer();
 
@@ -43,5 +43,23 @@ describe.skipIf(!hasPostgres)('migrations', () => {
     await reset('copy');
     await once();
     await expectEqual('items');
+  });
+
+  test('one that waits for a snapshot is not held up for ever by the look-up of a long value', async () => {
+    const { source, once, follow, values } = await replicaOf(
+      postgres,
+      `CREATE TABLE books (id int PRIMARY KEY, title text, body text); INSERT INTO books VALUES (1, 'a', ${LONG_TEXT});
+       CREATE TABLE backlog (id int PRIMARY KEY)`,
+      { sinks: {} },
+    );
+    await once();
+    await source.run(`INSERT INTO backlog SELECT generate_series(1, 20000);
+      UPDATE books SET title = 'b'; ALTER TABLE books ADD stars int DEFAULT 5`);
+    const migration = (await connect(source.url)).run(`DO $$ BEGIN
+      WHILE NOT EXISTS(SELECT FROM pg_locks WHERE relation = 'books'::regclass) LOOP PERFORM pg_sleep(0.002); END LOOP;
+      ALTER TABLE books ADD note text; END $$`);
+    await follow();
+    await migration;
+    await eventually(async () => expect((await values('shop.public.books')).at(-1)).toMatch(/"b","body".*"stars":5/));
   });
 });

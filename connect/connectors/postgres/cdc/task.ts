@@ -129,6 +129,8 @@ export class CdcTask implements SourceTask {
     const control = this.#control;
     const { slot: slotName, publication } = this.#names;
     const stored = context.state.get(POSITION_KEY) as StoredPosition | undefined;
+    // A migration can wait for a snapshot's locks while a look-up waits behind it. Postgres cannot see that deadlock.
+    await control.run("SET lock_timeout = '1s'");
     const slot = await readSlot(control, slotName);
     this.#server = await markServer(control);
     const existing = await readPublication(control, publication);
