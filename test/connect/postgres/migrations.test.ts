@@ -62,4 +62,18 @@ describe.skipIf(!hasPostgres)('migrations', () => {
     await migration;
     await eventually(async () => expect((await values('shop.public.books')).at(-1)).toMatch(/"b","body".*"stars":5/));
   });
+
+  test('one that drops a table whose snapshot is starting does not stop the others', async () => {
+    const { source, follow, expectEqual } = await replicaOf(
+      postgres,
+      `${ITEMS}; CREATE TABLE old (id int PRIMARY KEY)`,
+    );
+    const migration = await connect(source.url);
+    await migration.run('BEGIN; SELECT txid_current()');
+    const running = await follow();
+    const slots = 'SELECT count(*) FROM pg_replication_slots WHERE database = current_database()';
+    await eventually(async () => expect(await source.value(slots)).toBe('1'));
+    await migration.run('DROP TABLE old; COMMIT');
+    await Promise.race([running.ended, eventually(() => expectEqual('items'))]);
+  });
 });

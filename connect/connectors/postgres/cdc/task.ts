@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { present } from '../../../../core/common/errors.ts';
+import { messageOf, present } from '../../../../core/common/errors.ts';
 import { delay } from '../../../../core/platform/clock.ts';
 import type { PollResult, SourceContext, SourceTask } from '../../../connector.ts';
 import { listTables, readTables } from '../catalog.ts';
 import { TypeCatalog } from '../column-types.ts';
 import { type Database, labelOf } from '../database.ts';
+import { outage, stateOf } from '../failures.ts';
 import { Sessions } from '../sessions.ts';
 import { topicSuffix } from '../source-tables.ts';
 import type { Capture } from './captured-table.ts';
@@ -28,6 +29,8 @@ const REFRESH_MS = 10_000;
 /** A table that is added later is copied for this long at a time, and the stream goes on in between. */
 const SLICE_MS = 1000;
 const NAME_BLOCKERS_AFTER_MS = 2000;
+/** No such column, table or schema. */
+const GONE_STATE = /^(?:42703|42P01|3F000)$/;
 
 type Work<Result = void> = AsyncGenerator<PollResult, Result>;
 
@@ -81,7 +84,13 @@ export class CdcTask implements SourceTask {
 
   async poll(): Promise<PollResult> {
     await this.#reporter.measureIfDue();
-    return present((await this.#work.next()).value as PollResult | undefined, 'running source');
+    try {
+      return present((await this.#work.next()).value as PollResult | undefined, 'running source');
+    } catch (error) {
+      // A migration can come between the catalog's reading and a snapshot's locks. Opening the task reads it again.
+      const isGone = GONE_STATE.test(stateOf(error) ?? '');
+      throw isGone ? outage(`The tables that ${this.#context.name} reads have changed: ${messageOf(error)}`) : error;
+    }
   }
 
   checkpoint(): void {
