@@ -30,6 +30,22 @@ describe.skipIf(!hasPostgres)('migrations', () => {
     expect(messages).toEqual([]);
   });
 
+  test.each([
+    ['comes back', "text DEFAULT 'old'", ['DROP note', 'ADD note text']],
+    ['is no longer generated', "text GENERATED ALWAYS AS ('old') STORED", ['ALTER note DROP EXPRESSION']],
+  ])('a column that %s is read for the old rows', async (_name, type, steps) => {
+    const { source, once, expectEqual } = await replicaOf(
+      postgres,
+      `CREATE TABLE items (id int PRIMARY KEY, note ${type}); INSERT INTO items VALUES (1)`,
+    );
+    await once();
+    for (const step of steps) {
+      await source.run(`ALTER TABLE items ${step}`);
+      await once();
+    }
+    await expectEqual('items');
+  });
+
   test('a table that the sink made follows its source to wider types, and never back', async () => {
     const { source, follow, expectEqual, reset, once } = await replicaOf(postgres, ITEMS);
     const running = await follow();

@@ -50,7 +50,7 @@ export class CapturedTable {
     const { logger, config } = this.#capture.context;
     const { progress, label } = this;
     const reason = silentChange(progress, definition);
-    const now = definitionOf(definition);
+    const now = definitionOf(definition, progress.columns);
     this.definition = definition;
     if (!isDeepStrictEqual(progress, { ...progress, ...now })) this.progress = { ...progress, ...now };
     if (progress.phase === 'waiting' && !progress.begun) return;

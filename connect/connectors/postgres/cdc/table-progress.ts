@@ -16,7 +16,7 @@ export interface TableProgress {
   readonly after?: readonly Text[] | undefined;
   /** A first copy that cannot resume by key has begun. */
   readonly begun?: boolean | undefined;
-  /** Each column's name, and its number and type. */
+  /** Each column's name, and its number and type. Those are empty for one that is generated, or gone. */
   readonly columns: readonly (readonly [string, string])[];
   /** The files of its partitions. */
   readonly leaves: readonly number[];
@@ -33,10 +33,16 @@ export function sentColumns(table: CatalogTable): CatalogColumn[] {
 
 const signatureOf = ({ number, typeOid, modifier }: CatalogColumn): string => `${number}/${typeOid}/${modifier}`;
 
-export function definitionOf(table: CatalogTable): Omit<TableProgress, 'phase' | 'after' | 'begun'> {
+export function definitionOf(
+  table: CatalogTable,
+  earlier: TableProgress['columns'] = [],
+): Omit<TableProgress, 'phase' | 'after' | 'begun'> {
+  // Old rows are wrong for a column that comes back, since they have its former values, and for one no longer generated.
+  const columns = new Map(earlier.map(([name]) => [name, '']));
+  for (const column of table.columns) columns.set(column.name, column.isGenerated ? '' : signatureOf(column));
   return {
     oid: table.oid,
-    columns: sentColumns(table).map((column) => [column.name, signatureOf(column)]),
+    columns: [...columns],
     leaves: table.leaves.map(({ file }) => file).sort(),
     file: table.file,
     revisions: sentColumns(table).map(({ revision }) => revision),
