@@ -195,6 +195,20 @@ describe.skipIf(!hasPostgres)('postgres-cdc changes', () => {
     });
   });
 
+  test("the envelope makes up no NULLs where only a partitioned table's root has the identity FULL", async () => {
+    const replica = await replicaOf(
+      postgres,
+      `${ITEMS} PARTITION BY RANGE (id); CREATE TABLE rest PARTITION OF items DEFAULT;
+       ALTER TABLE items REPLICA IDENTITY FULL; INSERT INTO items VALUES (1, 'a')`,
+      { sinks: {} },
+    );
+    replica.shop.envelope = 'debezium';
+    await replica.once();
+    await replica.source.run('DELETE FROM items');
+    await replica.once();
+    expect(JSON.parse((await replica.values(TOPIC))[1]!).before).toEqual({ id: 1 });
+  });
+
   test('the target never shows half of a transaction, however large', async () => {
     const replica = await replicaOf(
       postgres,

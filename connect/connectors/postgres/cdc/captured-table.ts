@@ -92,6 +92,8 @@ export class CapturedTable {
   change(change: RowChange, transaction: Begin): Promise<void> | undefined {
     if (this.progress.phase === 'waiting') return undefined;
     if (!change.before && !this.#lastRows && this.#streamed?.putCells(change.afterCells())) return undefined;
+    // Postgres calls an old row whole by the root's identity, but records it by the partition's.
+    change.isBeforeWhole &&= this.definition.leaves.every(({ identity }) => identity === 'f');
     const isWhole = !change.after?.includes(undefined);
     if (!this.#streamed || !isWhole || this.#lastRows?.isFull) return this.#changeSlowly(change, transaction);
     this.#streamed.change(change, transaction);

@@ -32,7 +32,7 @@ export class RowChange {
   /** Sent for a delete, for an update that changes the key, and for every update under REPLICA IDENTITY FULL. */
   readonly before: TextRow | undefined;
   /** Otherwise its NULLs only stand for columns outside the key. */
-  readonly isBeforeWhole: boolean;
+  isBeforeWhole: boolean;
   readonly isInsert: boolean;
   /** Set once the old row's removal is written, since the new row can still stop the run. */
   isRemovalWritten: boolean = false;
