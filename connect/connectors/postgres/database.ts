@@ -14,6 +14,10 @@ export interface CopyConnection extends pg.Connection {
   sendCopyFail(reason: string): void;
 }
 
+interface TimedClient extends pg.Client {
+  readonly connectionParameters: { query_timeout: number };
+}
+
 const CONNECT_TIMEOUT_MS = 15_000;
 
 /** Values are spelt the same on every connection, and no limit meant for an application cuts a long copy short. */
@@ -31,6 +35,9 @@ const SETTINGS: Readonly<Record<string, string>> = {
   default_transaction_isolation: 'read committed',
   tcp_keepalives_idle: '30',
 };
+
+/** More such limits, by the version that brought each. */
+const LATER_LIMITS: Readonly<Record<string, number>> = { idle_session_timeout: 140_000, transaction_timeout: 170_000 };
 
 /** Set on each connection, so that other users of the driver keep their own parsers. */
 const AS_TEXT = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
@@ -80,6 +87,8 @@ export class Database {
 
   private constructor(client: pg.Client) {
     this.client = client;
+    // The URL's limit would end each stream of changes and long copy, and its timer outlives a copy into a table.
+    (client as TimedClient).connectionParameters.query_timeout = 0;
     this.#place = `Postgres at ${client.host}:${client.port}/${client.database}`;
     // An idle connection that breaks would otherwise end the process.
     client.on('error', (error: unknown) => {
@@ -104,6 +113,8 @@ export class Database {
       database.version = Number(version);
       database.processId = processId ?? '';
       const settings = Object.entries({ ...SETTINGS, application_name: sessionName(purpose, tag) });
+      for (const [name, since] of Object.entries(LATER_LIMITS))
+        if (database.version >= since) settings.push([name, '0']);
       await database.run(settings.map(([name, value]) => `SET ${name} = ${quoteText(value)}`).join('; '));
       return database;
     } catch (error) {

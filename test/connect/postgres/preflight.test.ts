@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { Database } from '../../../connect/connectors/postgres/database.ts';
 import { hasPostgres, startPostgres } from '../../support/postgres.ts';
 import { eventually, failureOf, pipelineOf, replicaOf, sharedServer } from './support.ts';
 
@@ -156,5 +157,15 @@ describe.skipIf(!hasPostgres)('postgres-cdc preflight', () => {
       expect(failure).toContain(expected);
       expect(failure + pipeline.messages.join()).not.toContain('hunter2');
     }
+  });
+
+  test('time limits that are meant for an application do not apply', async () => {
+    const limits = 'query_timeout=1&statement_timeout=60000&options=-c%20idle_session_timeout%3D60000';
+    const found = await Database.using(`${postgres.server.url()}?${limits}`, (database) =>
+      database.rows(
+        "SELECT current_setting('statement_timeout'), current_setting('idle_session_timeout'), pg_sleep(0.02)",
+      ),
+    );
+    expect(found).toEqual([['0', '0', '']]);
   });
 });
