@@ -55,6 +55,20 @@ describe.skipIf(!hasPostgres)('postgres-cdc changes', () => {
     await replica.expectEqual('books');
   });
 
+  test('long values that are asked of the table end in their own rows, though keys are reused and a column is gone', async () => {
+    const { source, shop, once, expectEqual } = await replicaOf(
+      postgres,
+      `${BOOKS}; INSERT INTO books VALUES (2, 'b', ${LONG_TEXT}), (9, 'c', ${LONG_TEXT});
+       ALTER TABLE books ADD draft text; UPDATE books SET draft = ${LONG_TEXT} WHERE id = 9`,
+    );
+    shop.snapshot = 'never';
+    await once();
+    for (const id of [2, 1, 3, 2, 9]) await source.run(`UPDATE books SET id = id + 1 WHERE id = ${id}`);
+    await source.run('ALTER TABLE books DROP draft');
+    await once();
+    await expectEqual('(SELECT id, title, md5(body) FROM books)');
+  });
+
   test('a new key is a delete and a whole insert, long values included', async () => {
     const replica = await replicaOf(postgres, BOOKS);
     const body = await replica.source.value('SELECT body FROM books');

@@ -155,6 +155,11 @@ export class CapturedTable {
       if (text === undefined) row[position] = before?.[position] ?? undefined;
     }
     if (!row.includes(undefined)) return true;
+    // The topic can hold what the table gave for a reused key, which is another row's. A new key must not carry that off.
+    const asksFirst =
+      before && (this.progress.phase === 'copying' || this.#capture.context.config.snapshot === 'never');
+    const isFound = asksFirst ? await this.#select(version, row) : undefined;
+    if (!row.includes(undefined)) return true;
     const { writer } = version;
     if (version.isReadable && writer.direct && ['live', 'copying'].includes(this.progress.phase)) {
       if (!this.#lastRows) {
@@ -167,24 +172,32 @@ export class CapturedTable {
       const last = this.#lastRows.get(writer.keyOf(before ?? row));
       if (last !== undefined) version.fillFrom(last, row);
     }
-    if (row.includes(undefined)) await this.#select(version, row);
-    return !row.includes(undefined);
+    return !row.includes(undefined) || (isFound ?? (await this.#select(version, row)));
   }
 
-  /** The last resort. It can find a newer value than the change had, which a later change then repeats. */
-  async #select({ columns, keyPositions }: TableVersion, row: TextRow): Promise<void> {
-    const absent = [...row.keys()].filter((position) => row[position] === undefined);
+  /**
+   * The last resort. It can find a newer value than the change had, which a later change then repeats. Says whether it
+   * found every value, leaving aside columns that have been dropped since.
+   */
+  async #select({ columns, keyPositions }: TableVersion, row: TextRow): Promise<boolean> {
     const nameOf = (position: number): string => quoteName(columns[position]?.name ?? '');
     const condition = keyPositions.map((position, index) => `${nameOf(position)} = $${index + 1}`).join(' AND ');
     try {
-      const [found] = await this.#capture.control.rows(
-        `SELECT ${absent.map(nameOf).join(', ')} FROM ${ownRows(this.definition)} WHERE ${condition}`,
+      const { fields, rows } = await this.#capture.control.run(
+        `SELECT * FROM ${ownRows(this.definition)} WHERE ${condition}`,
         keyPositions.map((position) => row[position] ?? null),
       );
-      for (const [index, position] of absent.entries()) row[position] = found?.[index] ?? undefined;
+      const [found] = rows;
+      if (!found) return false;
+      const texts = new Map(fields.map(({ name }, index) => [name, found[index]]));
+      for (const [position, { name }] of columns.entries()) {
+        if (row[position] === undefined) row[position] = texts.get(name) ?? undefined;
+      }
+      return columns.every(({ name }, position) => row[position] !== undefined || !texts.has(name));
     } catch (error) {
-      // The column or the table has been dropped since.
+      // The key's column or the table has been dropped since.
       if (!['42703', '42P01'].includes(stateOf(error) ?? '')) throw error;
+      return false;
     }
   }
 }
