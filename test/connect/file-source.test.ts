@@ -153,6 +153,18 @@ describe('a later run', () => {
     expect(await shop.load({ path: 'a.json' })).toEqual(['1', '2']);
   });
 
+  test.each([
+    ['[1,2]', '[1,2,3]', '[1,2,34]'],
+    ['1\n2', '1\n2\n3', '1\n2\n34'],
+  ])('does not take the rest of a number in %j for a record', async (first, longer, edited) => {
+    const shop = await workshop({ 'a.json': first });
+    await shop.load({ path: 'a.json' });
+    shop.write('a.json', longer);
+    expect(await shop.load({ path: 'a.json' })).toEqual(['1', '2', '3']);
+    shop.write('a.json', edited);
+    expect(await failureOf(shop.load({ path: 'a.json' }))).toMatch(/"4" was added to a line/);
+  });
+
   test('does not take the rest of a line for a record', async () => {
     const shop = await workshop({ 'a.log': 'hal' });
     await shop.load({ path: 'a.log' });

@@ -39,6 +39,7 @@ export function jsonFormat(records: JsonRecords): RecordFormat {
 class ElementParser implements RecordParser {
   readonly take: (record: ByteSpan) => void;
   lineBreaks: number = 0;
+  isOpenEnded: boolean = false;
   readonly #layout: Layout;
   readonly #file: string;
   #place: Place = 'between';
@@ -66,7 +67,7 @@ class ElementParser implements RecordParser {
       } else if (place === 'escape') {
         place = 'string';
       } else if (place === 'bare') {
-        if (byte === COMMA || byte === CLOSE_ARRAY || byte === LINE_FEED) return this.#found(index);
+        if (byte === COMMA || byte === CLOSE_ARRAY || byte === LINE_FEED) return this.#found(index, true);
       } else if (!isWhiteSpace(byte)) {
         if (place === 'closed') throw this.#afterTheEnd();
         place = this.#enter(byte);
@@ -86,7 +87,11 @@ class ElementParser implements RecordParser {
   }
 
   endsRecord(): boolean {
-    return true;
+    return this.#place !== 'bare';
+  }
+
+  isSeparated({ bytes, start }: ByteSpan): boolean {
+    return bytes[start] === COMMA || isWhiteSpace(bytes[start]);
   }
 
   rest(): 'nothing' | 'record' | 'cutShort' {
@@ -103,7 +108,8 @@ class ElementParser implements RecordParser {
     return 'nested';
   }
 
-  #found(end: number): number {
+  #found(end: number, isOpenEnded: boolean = false): number {
+    this.isOpenEnded = isOpenEnded;
     this.#place = 'between';
     this.lineBreaks = this.#breaksSoFar;
     this.#breaksSoFar = 0;

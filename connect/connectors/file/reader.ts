@@ -99,6 +99,7 @@ export class FileReader {
       }
     } finally {
       if (tookAny) this.#advance(chunk.subarray(0, start));
+      if (tookAny && parser.isOpenEnded) this.#noteOpenEnd();
     }
     if (start < chunk.length) this.#carry(chunk.subarray(start));
   }
@@ -130,7 +131,7 @@ export class FileReader {
   #take(parser: RecordParser, frame: ByteSpan, distance: number): void {
     const record = parser.trim(frame);
     try {
-      if (!this.#continuesLine) parser.take(record);
+      if (!this.#continuesLine || parser.isSeparated?.(frame)) parser.take(record);
       else if (record.end > record.start) throw continuedLine(record);
     } catch (error) {
       if (!(error instanceof BadRecordError)) throw error;
@@ -192,7 +193,10 @@ export class FileReader {
   }
 
   #noteLineEnd(parser: RecordParser, lastByte: number | undefined): void {
-    if (parser.endsRecord(lastByte)) return;
+    if (!parser.endsRecord(lastByte)) this.#noteOpenEnd();
+  }
+
+  #noteOpenEnd(): void {
     this.position = { ...this.position, unterminated: true };
     this.#continuesLine = true;
   }

@@ -36,6 +36,10 @@ export interface RecordParser {
   take(record: ByteSpan): void;
   /** False if bytes that are added after this one would continue its record. */
   endsRecord(byte: number | undefined): boolean;
+  /** The last frame holds no mark of its end, as a number in JSON does not, so the file could go on with it. */
+  readonly isOpenEnded?: boolean;
+  /** Whether a frame begins with a separator, and so does not go on with the one before. */
+  isSeparated?(frame: ByteSpan): boolean;
   /** What the bytes after the last frame are, if the file ends there. */
   rest(): 'nothing' | 'record' | 'cutShort';
 }
