@@ -36,7 +36,10 @@ export function analyzeJoin(
   const pairs = rightIsTable ? primaryKeyPairs(equalities, right, offset) : streamPairs(equalities, offset);
   const types = pairs.map((pair) => keyType(pair, rightIsTable ? right : undefined, offset));
   const positions = pairs.map(({ left }) => positionInKey(left, key, scope));
-  const byOwnKey = pairs.length === key.columns.length && key.columns.every((_, index) => positions.includes(index));
+  const byOwnKey =
+    pairs.length === key.columns.length &&
+    key.columns.every((_, index) => positions.includes(index)) &&
+    !pairs.some(({ left }, index) => mergesKeys(left.type, types[index] as SqlType));
   const method = scope.isTable ? (byOwnKey ? 'tables' : 'foreignKey') : rightIsTable ? 'lookup' : 'streams';
   const rest = terms.filter((term) => !pairs.some((pair) => pair.term === term));
   checkMethod(join, method, rest.length > 0);
@@ -178,9 +181,14 @@ function streamPairs(pairs: readonly Pair[], offset: number): Pair[] {
   throw new SqlError('SQL_INVALID', offset, message, 'Write ON left.column = right.column.');
 }
 
+/** Whether different keys can become equal in the wider type. */
+function mergesKeys(own: SqlType, wider: SqlType): boolean {
+  return wider.kind === 'DOUBLE' && (own.kind === 'BIGINT' || own.kind === 'DECIMAL');
+}
+
 function keyType({ left, right }: Pair, table: ScopeSource | undefined, offset: number): SqlType {
   const type = sharedType([left, right], offset, 'A join');
-  if (!table || type.kind !== 'DOUBLE' || (right.type.kind !== 'BIGINT' && right.type.kind !== 'DECIMAL')) return type;
+  if (!table || !mergesKeys(right.type, type)) return type;
   const message = `A DOUBLE cannot tell all the keys of ${table.relation.name} apart.`;
   throw new SqlError('SQL_TYPE', offset, message, `CAST the other side to ${nameOfType(right.type)}.`);
 }

@@ -93,7 +93,8 @@ export class Scope {
 
   with(relation: CatalogRelation, name: string): Scope {
     const { key, value, window } = relation.schema;
-    const uses = this.sources.filter((source) => source.relation === relation).length;
+    // A subquery can have the name of a stream or table, and expressions with equal labels count as one.
+    const uses = this.sources.filter((source) => source.relation.name === relation.name).length;
     const label = `${labelOf(relation.name)}${uses > 0 ? `#${uses + 1}` : ''}`;
     const first = this.row.length;
     const row: ScopeColumn[] = [];

@@ -1,5 +1,5 @@
-import type { Row, Serde } from '../../core/schema/types.ts';
-import type { StateName } from '../../streams/graph.ts';
+import type { Row, Serde, Value } from '../../core/schema/types.ts';
+import type { StateName, TableJoinOptions } from '../../streams/graph.ts';
 import { type JoinPlan, sourcesOf } from '../analyzer/plan.ts';
 import type { ScopeColumn } from '../analyzer/scope.ts';
 import type { Typed } from '../analyzer/typed.ts';
@@ -44,6 +44,25 @@ function changedOver({ leftValue, rightValue, join, ...rest }: Parts): Parts & {
     rightValue: leftValue,
     join: (left, right) => join(right, left),
   };
+}
+
+/** Stores find equal keys by their bytes, but NULL equals nothing. A full join has only one row for such a key. */
+function withoutNullMatches(
+  options: Parts & { readonly kind: 'inner' | 'left' | 'outer' },
+): TableJoinOptions<Key, Row, Row, Row | null> {
+  const { kind, join } = options;
+  if (kind === 'outer') return options;
+  return {
+    ...options,
+    join(left: Row | null, right: Row | null, key: Key): Row | null {
+      if (!columnsOfKey(key).some(isNull)) return join(left, right);
+      return kind === 'left' ? join(left, null) : null;
+    },
+  };
+}
+
+function isNull(value: Value | undefined): boolean {
+  return value === null || value === undefined;
 }
 
 /** Writes whole rows, and reads only the columns that the query uses. */
@@ -114,10 +133,12 @@ export function joinTable(lowering: Lowering, first: TableRows): TableRows {
       });
     } else {
       const left = withKeys(rows, join.leftKeyMap);
-      joined =
+      // A result of null is no row.
+      joined = (
         kind === 'right'
-          ? right.join(left, changedOver(parts))
-          : left.join(right, { ...parts, kind: kind === 'full' ? 'outer' : kind });
+          ? right.join(left, withoutNullMatches(changedOver(parts)))
+          : left.join(right, withoutNullMatches({ ...parts, kind: kind === 'full' ? 'outer' : kind }))
+      ) as TableRows;
       key = parts.key;
     }
     return condition && kind === 'inner' ? joined.filter(evaluateCondition(condition, 'ON', lowering.forgive)) : joined;
@@ -155,7 +176,7 @@ function keyOf(
   const compute = evaluateRow(expressions, () => 'ON', forgive);
   return (row, key) => {
     const columns = compute(row);
-    if (columns.some((value) => value === null || value === undefined)) return null;
+    if (columns.some(isNull)) return null;
     return window ? key && inWindowOf(key, columns) : columns;
   };
 }

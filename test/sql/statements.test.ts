@@ -209,3 +209,31 @@ test('as in ksqlDB, a record with no value keeps the parts of a new key that its
   await sql.send('events', { key: 'a', value: null });
   expect(await sql.read('moved')).toMatchObject([{ key: { N: null, ID: 'a' }, value: null }]);
 });
+
+describe('joins of tables', () => {
+  const TABLES = `CREATE TABLE t (id INT PRIMARY KEY, g INT, v INT); INSERT INTO t VALUES (1, NULL, 10), (2, 1, 20);
+    CREATE TABLE u (id INT PRIMARY KEY, g INT, v INT); INSERT INTO u VALUES (1, NULL, 100), (2, 1, 200);`;
+
+  test('a subquery may be named like a table that has an alias', async () => {
+    const select = 'SELECT SUM(x.v), SUM(t.v) FROM t x JOIN (SELECT id, v FROM u) t ON x.id = t.id';
+    expect(await rowsOf(await testSql(TABLES), select)).toEqual([[30, 300]]);
+  });
+
+  test.each([
+    ['INNER', []],
+    ['LEFT', [[10, null]]],
+    ['RIGHT', [[null, 100]]],
+    ['FULL', [[10, 100]]],
+  ])('%s JOIN of two NULL groups', async (kind, rows) => {
+    const select = `WITH a AS (SELECT g, SUM(v) AS s FROM t GROUP BY g), b AS (SELECT g, SUM(v) AS s FROM u GROUP BY g)
+      SELECT a.s, b.s FROM a ${kind} JOIN b ON a.g = b.g ORDER BY a.g NULLS LAST`;
+    expect(await rowsOf(await testSql(TABLES), select)).toEqual([[20, 200], ...rows]);
+  });
+
+  test('keys that are equal only as DOUBLE keep their own rows', async () => {
+    const sql =
+      await testSql(`CREATE TABLE a (id BIGINT PRIMARY KEY, v INT); CREATE TABLE b (id DOUBLE PRIMARY KEY, w INT);
+      INSERT INTO a VALUES (9007199254740992, 1), (9007199254740993, 2)`);
+    expect(await rowsOf(sql, 'SELECT v FROM a LEFT JOIN b ON a.id = b.id ORDER BY v')).toEqual([[1], [2]]);
+  });
+});
