@@ -237,3 +237,17 @@ describe('joins of tables', () => {
     expect(await rowsOf(sql, 'SELECT v FROM a LEFT JOIN b ON a.id = b.id ORDER BY v')).toEqual([[1], [2]]);
   });
 });
+
+test('a nested literal with text in it is converted only where that loses nothing', async () => {
+  const sql = await testSql('CREATE STREAM s (line STRUCT<day DATE, count INT>, prices ARRAY<DECIMAL(3,1)>)');
+  for (const values of [
+    "STRUCT(day := '2026-01-01', count := 1.5), NULL",
+    "STRUCT(day := '2026-01-01', cuont := 1), NULL",
+    'STRUCT(cuont := 1), NULL',
+    "NULL, ARRAY['1.55']",
+  ])
+    await expect(sql.execute(`INSERT INTO s VALUES (${values})`)).rejects.toThrow(/cannot hold this value exactly/);
+  await sql.execute("INSERT INTO s VALUES (STRUCT(count := 1, day := '2026-01-01'), ARRAY['1.5'])");
+  const select = "SELECT line, prices, line IN (STRUCT(day := '2026-01-01', count := 1.5)) FROM s";
+  expect(await rowsOf(sql, select)).toEqual([[{ day: '2026-01-01', count: 1 }, [1.5], false]]);
+});
