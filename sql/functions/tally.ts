@@ -45,5 +45,8 @@ export function overDistinct({ operand, accumulator }: Aggregation, offset: numb
     );
   const type = knownType(operand.type, offset);
   const spread = accumulator.commutes ? spreadDistinct(type, accumulator) : undefined;
-  return { operand, accumulator: { ...tallying(type, accumulator.type, fold), spread } };
+  return {
+    operand,
+    accumulator: { ...tallying(type, accumulator.type, fold), takesNull: accumulator.takesNull, spread },
+  };
 }

@@ -251,3 +251,10 @@ test('a nested literal with text in it is converted only where that loses nothin
   const select = "SELECT line, prices, line IN (STRUCT(day := '2026-01-01', count := 1.5)) FROM s";
   expect(await rowsOf(sql, select)).toEqual([[{ day: '2026-01-01', count: 1 }, [1.5], false]]);
 });
+
+test('an aggregate that takes NULL also takes it with DISTINCT', async () => {
+  const sql = await testSql(`${EVENTS} INSERT INTO events (n) VALUES (2), (NULL), (1), (2), (NULL)`);
+  expect(await rowsOf(sql, 'SELECT COLLECT_LIST(DISTINCT n), COUNT(DISTINCT n) FROM events')).toEqual([
+    [[null, 1, 2], 2],
+  ]);
+});
