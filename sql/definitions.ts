@@ -3,6 +3,7 @@ import { parseType } from '../core/schema/type-names.ts';
 import type { ColumnType } from '../core/schema/types.ts';
 import { Catalog, type CatalogRelation } from './analyzer/catalog.ts';
 import type { Environment } from './analyzer/environment.ts';
+import { readAlike } from './analyzer/formats.ts';
 import type { Surroundings } from './analyzer/from.ts';
 import { analyzeInsertValues, type Insertion } from './analyzer/insert-values.ts';
 import { Mistakes } from './analyzer/mistakes.ts';
@@ -276,7 +277,7 @@ export class Definitions {
       });
       const canGrow = side === 'value' && after.format.name !== 'DELIMITED';
       return (
-        fits && before.format.name === after.format.name && (canGrow || before.columns.length === after.columns.length)
+        fits && readAlike(before.format, after.format) && (canGrow || before.columns.length === after.columns.length)
       );
     };
     if (users.length === 0 || (earlier.topic === later.topic && keeps('key') && keeps('value'))) return;

@@ -1,6 +1,6 @@
 // What each format can hold.
 import { rowSerde } from '../../core/schema/row-serde.ts';
-import type { Column, ColumnType, FormatName, RowLayout } from '../../core/schema/types.ts';
+import type { Column, ColumnType, FormatName, RowFormat, RowLayout } from '../../core/schema/types.ts';
 import { located, SqlError } from '../errors.ts';
 import { sameInAnyCase } from './names.ts';
 import { containsMap, identicalTypes, nameOfType } from './types.ts';
@@ -69,4 +69,11 @@ export function withRegisteredColumns(
     `${wrong.name} ${nameOfType(wrong.type)} is not in its place in schema ${format.schemaId}.`,
     `That has ${wanted}.`,
   );
+}
+
+/** Whether each reads the records of the other. */
+export function readAlike(first: RowFormat, second: RowFormat): boolean {
+  const essence = ({ name, unwrapped = false, delimiter = ',' }: RowFormat): string =>
+    name === 'KAFKA' ? name : `${name} ${name === 'DELIMITED' ? delimiter : unwrapped}`;
+  return essence(first) === essence(second);
 }

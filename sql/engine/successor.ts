@@ -1,4 +1,5 @@
 import type { CatalogRelation } from '../analyzer/catalog.ts';
+import { readAlike } from '../analyzer/formats.ts';
 import { sameInAnyCase } from '../analyzer/names.ts';
 import { identicalTypes } from '../analyzer/types.ts';
 import { SqlError } from '../errors.ts';
@@ -15,10 +16,12 @@ export function checkSuccessor(earlier: CatalogRelation, later: CatalogRelation,
     );
   if (earlier.topic !== later.topic) throw refuse('the topic');
   if (earlier.schema.key.columns.length !== later.schema.key.columns.length) throw refuse('the key');
+  if (earlier.schema.window?.kind !== later.schema.window?.kind) throw refuse('the window');
   for (const side of ['key', 'value'] as const) {
     const [before, after] = [earlier.schema[side], later.schema[side]];
-    if (before.format.name !== after.format.name || before.format.unwrapped !== after.format.unwrapped)
-      throw refuse(`the ${side} format`);
+    if (!readAlike(before.format, after.format)) throw refuse(`the ${side} format`);
+    if (after.format.name === 'DELIMITED' && before.columns.length !== after.columns.length)
+      throw refuse('the number of DELIMITED columns');
     const changed = before.columns.find(({ name, type }, index) => {
       const other = after.columns[index];
       return !other || !sameInAnyCase(other.name, name) || !identicalTypes(other.type, type);

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { type SqlTest, testSql } from '../../app/testing/index.ts';
 import { Decimal } from '../../core/schema/decimal.ts';
 import type { UserFunction } from '../../sql/client/index.ts';
+import { checkSuccessor } from '../../sql/engine/successor.ts';
 import { planScript } from '../../sql/plan-script.ts';
 
 const EVENTS = 'CREATE STREAM events (id STRING KEY, n INT, note STRING);';
@@ -257,4 +258,27 @@ test('an aggregate that takes NULL also takes it with DISTINCT', async () => {
   expect(await rowsOf(sql, 'SELECT COLLECT_LIST(DISTINCT n), COUNT(DISTINCT n) FROM events')).toEqual([
     [[null, 1, 2], 2],
   ]);
+});
+
+describe('OR REPLACE', () => {
+  const lines = (columns: string, delimiter: string) =>
+    `WITH (value_format='DELIMITED', value_delimiter='${delimiter}') AS SELECT ${columns} FROM events`;
+
+  test.each([
+    ['the value format', lines('n, note', ','), lines('n, note', ';')],
+    ['the number of DELIMITED columns', lines('n', ','), lines('n, note', ',')],
+    ['the window', 'AS SELECT id, n FROM events', 'AS SELECT id, n FROM timed'],
+  ])('on a server cannot change %s, or the records so far would be misread', (what, ...queries) => {
+    const [earlier, later] = queries.map((query) => {
+      const script = `${EVENTS} CREATE STREAM timed (id STRING KEY, n INT) WITH (window_type='SESSION');
+        CREATE STREAM result ${query}`;
+      return planScript([script], { relations: [], broken: [] }).relations.at(-1)!;
+    });
+    expect(() => checkSuccessor(earlier!, later!, { text: 'result', quoted: false, offset: 0 })).toThrow(what);
+  });
+
+  test('cannot change the delimiter by which another query reads', async () => {
+    const sql = await testSql(`${EVENTS} CREATE STREAM a ${lines('n, note', ',')}; CREATE STREAM b AS SELECT n FROM a`);
+    await expect(sql.execute(`CREATE OR REPLACE STREAM a ${lines('n, note', ';')}`)).rejects.toThrow(/is used by b/);
+  });
 });
