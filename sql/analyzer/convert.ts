@@ -17,6 +17,7 @@ import {
   nameOfType,
   type SqlType,
   TIMESTAMP,
+  widensTo,
 } from './types.ts';
 
 /** JavaScript's own operators order these as SQL does. */
@@ -91,7 +92,7 @@ export function comparison(operator: ComparisonOperator, first: Typed, second: T
 
 /** Checks for one type, to which only NULL and narrower numbers convert. */
 export function required(expression: Typed, type: ColumnType, offset: number, what: string): Typed {
-  if (commonType(expression.type, type)?.kind === type.kind) return cast(expression, type, offset);
+  if (widensTo(expression.type, type)) return cast(expression, type, offset);
   const message = `${what} must be ${nameOfType(type)}, but this is ${nameOfType(expression.type)}.`;
   const hint = type.kind === 'BOOLEAN' ? 'Compare it with something.' : `Write CAST(… AS ${nameOfType(type)}).`;
   throw new SqlError('SQL_TYPE', offset, message, hint);

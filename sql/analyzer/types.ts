@@ -109,6 +109,20 @@ function commonNested(left: SqlType, right: SqlType): ColumnType | undefined {
   return fields.length === left.fields.length ? { kind: 'STRUCT', fields: [...fields, ...added] } : undefined;
 }
 
+/** Whether a CAST rounds nothing and drops no field. It can still fail for want of whole digits. */
+export function widensTo(from: SqlType, to: ColumnType): boolean {
+  if (from.kind === 'ARRAY' && to.kind === 'ARRAY') return widensTo(from.element, to.element);
+  if (from.kind === 'MAP' && to.kind === 'MAP') return widensTo(from.key, to.key) && widensTo(from.value, to.value);
+  if (from.kind === 'STRUCT' && to.kind === 'STRUCT') {
+    return from.fields.every(({ name, type }) => {
+      const field = to.fields[indexOfColumn(to.fields, name)];
+      return field !== undefined && widensTo(type, field.type);
+    });
+  }
+  const shared = commonType(from, to);
+  return shared?.kind === to.kind && digitsOf(shared)?.scale === digitsOf(to)?.scale;
+}
+
 export function containsMap(type: ColumnType): boolean {
   if (type.kind === 'STRUCT') return type.fields.some((field) => containsMap(field.type));
   return type.kind === 'MAP' || (type.kind === 'ARRAY' && containsMap(type.element));

@@ -282,3 +282,16 @@ describe('OR REPLACE', () => {
     await expect(sql.execute(`CREATE OR REPLACE STREAM a ${lines('n, note', ';')}`)).rejects.toThrow(/is used by b/);
   });
 });
+
+test.each([
+  ['CAST(0 AS DECIMAL(9,1))', 'total + x'],
+  ['ARRAY[0]', 'ARRAY_CONCAT(total, ARRAY[x])'],
+  ['STRUCT(sum := 0)', 'STRUCT(sum := total->sum + x)'],
+])("a lambda's result is not rounded to fit a state of %s", async (start, step) => {
+  const sql = await testSql('CREATE STREAM s (prices ARRAY<DECIMAL(4,2)>); INSERT INTO s VALUES (ARRAY[1.25, 1.26])');
+  await expect(sql.query(`SELECT REDUCE(prices, ${start}, (total, x) => ${step}) FROM s`)).rejects.toThrow(
+    /lambda's result must be/,
+  );
+  const exact = 'SELECT REDUCE(prices, CAST(0 AS DECIMAL(9,2)), (total, x) => total + x) FROM s';
+  expect(await rowsOf(sql, exact)).toEqual([[2.51]]);
+});
