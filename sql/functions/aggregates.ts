@@ -34,18 +34,21 @@ const DECIMALS: Addition<Decimal, Decimal> = {
   merge: DECIMAL_OPERATIONS['+'],
 };
 
+/** NaN or an infinity leaves no trace of a group's other values. */
+export function removable(value: number): number {
+  if (Number.isFinite(value)) return value;
+  throw new BadRecordError('NUMERIC_OVERFLOW', {
+    message: `A row with ${value} has changed, and the sum of its group cannot be recovered.`,
+    hint: 'Leave such rows out with WHERE, and run `millrace reset` on the query.',
+  });
+}
+
 const DOUBLES: Addition<number, number> = {
   type: DOUBLE,
   zero: 0,
   add: DOUBLE_OPERATIONS['+'],
   merge: DOUBLE_OPERATIONS['+'],
-  subtract(sum, value) {
-    if (Number.isFinite(value)) return DOUBLE_OPERATIONS['-'](sum, value);
-    throw new BadRecordError('NUMERIC_OVERFLOW', {
-      message: `A row with ${value} has changed, and the sum of its group cannot be recovered.`,
-      hint: 'Leave such rows out with WHERE, and run `millrace reset` on the query.',
-    });
-  },
+  subtract: (sum, value) => DOUBLE_OPERATIONS['-'](sum, removable(value)),
 };
 
 /** An average fits even where its sum would overflow a BIGINT. */

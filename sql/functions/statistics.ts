@@ -2,7 +2,7 @@
 import type { Value } from '../../core/schema/types.ts';
 import { buildStruct } from '../analyzer/constructors.ts';
 import { DOUBLE } from '../analyzer/types.ts';
-import { folding } from './aggregates.ts';
+import { folding, removable } from './aggregates.ts';
 import type { Accumulator, AggregateFunction } from './declaration.ts';
 
 type Moments = [count: number, meanX: number, meanY: number, squaresX: number, squaresY: number, products: number];
@@ -30,7 +30,10 @@ function moments(result: (state: Moments) => Value): Accumulator<Moments, number
     (count: number) =>
     (state: Moments, value: number | (number | null)[]): Moments => {
       const [x = null, y = null] = Array.isArray(value) ? value : [value, 0];
-      return x === null || y === null ? state : combine(state, [count, x, y, 0, 0, 0]);
+      if (x === null || y === null) return state;
+      // The last row can leave whatever it holds.
+      if (count < 0 && state[0] > 1) for (const each of [x, y]) removable(each);
+      return combine(state, [count, x, y, 0, 0, 0]);
     };
   return {
     type: DOUBLE,

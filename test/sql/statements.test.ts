@@ -295,3 +295,9 @@ test.each([
   const exact = 'SELECT REDUCE(prices, CAST(0 AS DECIMAL(9,2)), (total, x) => total + x) FROM s';
   expect(await rowsOf(sql, exact)).toEqual([[2.51]]);
 });
+
+test.each(['STDDEV_SAMP(x)', 'CORRELATION(id, x)'])('a NaN that leaves %s is an error', async (call) => {
+  const sql = await testSql(`CREATE TABLE t (id INT PRIMARY KEY, x DOUBLE);
+    INSERT INTO t VALUES (1, 1), (2, 2), (3, CAST('NaN' AS DOUBLE)), (3, 3)`);
+  await expect(sql.query(`SELECT ${call} FROM t`)).rejects.toThrow(/A row with NaN has changed/);
+});
