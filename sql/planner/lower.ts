@@ -30,7 +30,7 @@ import {
   keySerde,
   windowed,
 } from './serdes.ts';
-import { subqueryPrefix, tableState } from './signatures.ts';
+import { filtersAround, subqueryPrefix, tableState } from './signatures.ts';
 
 export interface LowerOptions extends GraphSettings {
   /** Hears of the expressions that fail and give NULL, as they do with ksqlDB's compatibility. */
@@ -46,7 +46,7 @@ export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings 
     ...settings,
   });
   const builder = new Builder(graph, columnsRead(plan), ksqldb ? onFailure : undefined);
-  const result = builder.lower(plan, '');
+  const result = builder.lower(plan, '', '');
   const { relation, copiesKey, copiesValue, partitions, config } = plan.output;
   const source = builder.serdes.get(plan.source.relation);
   // Giving the sink the source's own serde is what lets the bytes through.
@@ -75,10 +75,11 @@ class Builder {
     this.#forgive = forgive;
   }
 
-  lower(plan: QueryPlan, prefix: string): Records | TableRows {
+  lower(plan: QueryPlan, prefix: string, outerFilters: string): Records | TableRows {
     const lowering: Lowering = {
       plan,
       prefix,
+      outerFilters,
       forgive: this.#forgive,
       stream: (source) => this.#read(lowering, source) as Records,
       table: (source) => this.#read(lowering, source) as TableRows,
@@ -129,7 +130,7 @@ class Builder {
     const store = tableState(lowering, source, keep ? columns.filter(isFromRecord) : []);
     let input: Records | TableRows;
     if (subquery) {
-      input = this.lower(subquery, subqueryPrefix(lowering, source));
+      input = this.lower(subquery, subqueryPrefix(lowering, source), filtersAround(lowering, source));
     } else {
       const options = sourceOptions(source, columns, lowering.plan.settings);
       this.serdes.set(relation, options);

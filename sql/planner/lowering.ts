@@ -14,6 +14,8 @@ export interface Lowering {
   readonly plan: QueryPlan;
   /** Goes before the names of a subquery's stores. */
   readonly prefix: string;
+  /** Goes after the signatures of a subquery's stores: the filters around it that have no store of their own. */
+  readonly outerFilters: string;
   readonly forgive: Forgive;
   /** Both give rows that hold every column which the query uses. */
   stream(source: ScopeSource): Records;

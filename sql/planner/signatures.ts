@@ -76,13 +76,19 @@ export function subqueryPrefix(lowering: Lowering, source: ScopeSource): string 
   return `${stateName('with', lowering, source)}-`;
 }
 
+/** A filter over a subquery gets old rows from that one's stores. Joins and groups sign for their input themselves. */
+export function filtersAround({ plan, outerFilters }: Lowering, subquery: ScopeSource): string {
+  if (plan.role !== 'table' || plan.grouping || plan.joins.length > 0) return '';
+  return `${plan.where ? ` READ AS ${describeSource(subquery)}${clause('WHERE', plan.where)}` : ''}${outerFilters}`;
+}
+
 /** A filter is part of it: a row that passed the old one might never be deleted from the result under the new. */
 export function tableState(lowering: Lowering, table: ScopeSource, fromRecord: readonly ScopeColumn[]): StateName {
   const { plan } = lowering;
   const filter = table === plan.source ? clause('WHERE', plan.where) : '';
   return {
     name: stateName('table', lowering, table),
-    signature: `ROWS (${describeColumns([...table.columns, ...fromRecord])}) FROM ${describeSource(table)}${filter}`,
+    signature: `ROWS (${describeColumns([...table.columns, ...fromRecord])}) FROM ${describeSource(table)}${filter}${lowering.outerFilters}`,
   };
 }
 
@@ -107,15 +113,18 @@ export function joinState(lowering: Lowering, join: JoinPlan): StateName {
       : ` OF ${describeSource(plan.source)}${earlier}${method === 'streams' ? '' : clause('WHERE', plan.where)}`;
   return {
     name: stateName('join', lowering, right),
-    signature: `${rows} BY ${describeTyped(rightKeys)} FOR (${describeColumns(carried)})${stored}`,
+    signature: `${rows} BY ${describeTyped(rightKeys)} FOR (${describeColumns(carried)})${stored}${lowering.outerFilters}`,
   };
 }
 
-export function groupState({ plan, prefix }: Lowering, { keys, calls, windows, having }: GroupingPlan): StateName {
+export function groupState(
+  { plan, prefix, outerFilters }: Lowering,
+  { keys, calls, windows, having }: GroupingPlan,
+): StateName {
   const aggregates = calls.map(({ label, accumulator }) => `${label} ${nameOfType(accumulator.type)}`).join(', ');
   // A final row is written once, so neither a new HAVING nor a new form of key can strand an earlier one.
   const isFinal = windows?.emit === 'final';
   const rows = isFinal ? '' : `${clause('HAVING', having)} KEY ${describeKey(plan.output.relation.schema.key)}`;
   const signature = `${aggregates} FROM ${describeInput(plan)} GROUP BY ${describeTyped(keys)}${describeWindows(windows)}${rows}`;
-  return { name: `${prefix}groups`, signature };
+  return { name: `${prefix}groups`, signature: `${signature}${outerFilters}` };
 }

@@ -141,6 +141,18 @@ describe('an edited query', () => {
   });
 
   test.each([
+    '(SELECT id, credit AS n FROM customers)',
+    '(SELECT * FROM (SELECT customer AS id, COUNT(*) AS n FROM orders GROUP BY customer) counts)',
+    '(SELECT id, credit AS n FROM customers c JOIN countries n ON c.country = n.code)',
+  ])('is refused with another WHERE around %s', async (subquery) => {
+    const script = (select: string, least: number) =>
+      `${DECLARATIONS} CREATE TABLE result AS SELECT ${select} FROM ${subquery} q WHERE n > ${least}`;
+    const engine = await afterFirstRun(script('id, n', 0));
+    await expect(engine.run({ script: script('id, n', 50) })).rejects.toMatchObject({ code: 'INCOMPATIBLE_STATE' });
+    await engine.run({ script: script('id, n, n * 2 AS twice', 0) });
+  });
+
+  test.each([
     ['another aggregate', table('COUNT(*) AS n, MAX(amount) AS most')],
     ['another operand', table('COUNT(amount) AS n')],
     ['a filter', table('COUNT(*) AS n', 'WHERE amount > 1')],
