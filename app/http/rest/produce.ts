@@ -8,6 +8,7 @@ import { Allowance } from '../../../core/schema/formats/plain.ts';
 import type { JsonObject } from '../../../core/schema/formats/schema-json.ts';
 import { bufferEncoder } from '../../../core/schema/formats/serializers.ts';
 import type { IdentifiedSchema, SchemaCache } from '../../../core/schema/registry/cache.ts';
+import { parseTimestamp, timestampToMillis } from '../../../core/schema/temporal.ts';
 import { HttpError } from '../api.ts';
 import {
   asProxyError,
@@ -30,7 +31,25 @@ const MAX_RECORDS = 100_000;
 
 type Part = 'key' | 'value';
 
+const RECORD_FIELDS_V2 = ['key', 'value', 'partition'];
+const RECORD_FIELDS_V3 = ['key', 'value', 'partition_id', 'headers', 'timestamp'];
+const PART_FIELDS_V3 = ['type', 'data', 'subject', 'subject_name_strategy', 'schema', 'schema_id', 'schema_version'];
+
 const isGiven = (value: unknown): boolean => value !== undefined && value !== null;
+
+/** Data under any other name would be dropped, and a record with no value deletes its key. */
+function refuseStrayFields(given: JsonObject, fields: readonly string[], what: string): void {
+  const stray = Object.keys(given).find((field) => !fields.includes(field));
+  if (stray !== undefined) throw invalid(`${what} has the unknown field "${stray}". It takes ${fields.join(', ')}.`);
+}
+
+function timeOf(given: unknown): number {
+  try {
+    return timestampToMillis(parseTimestamp(textOf(given, 'timestamp')));
+  } catch (error) {
+    throw error instanceof BadRecordError ? invalid('timestamp must be a time such as 2025-03-25T14:30:00Z.') : error;
+  }
+}
 
 function encoded(data: unknown, encode: Encoder, place: string, errorCode: number): Buffer | null {
   try {
@@ -84,6 +103,7 @@ export class Produce {
     const items = objectsOf(body.records, 'records');
     if (items.length === 0) throw invalid('There are no records.');
     if (items.length > MAX_RECORDS) throw new HttpError(413, `A request takes at most ${MAX_RECORDS} records.`);
+    for (const [index, item] of items.entries()) refuseStrayFields(item, RECORD_FIELDS_V2, `Record ${index}`);
     const schemaType = SCHEMA_TYPES[format];
     const schemaOf = async (part: Part): Promise<IdentifiedSchema | undefined> => {
       const [id, schema] = [body[`${part}_schema_id`], body[`${part}_schema`]];
@@ -138,9 +158,9 @@ export class Produce {
     const cluster = await checkCluster(this.#log.admin, params.cluster);
     const described = await describeTopic(this.#log.admin, topic, 40403);
     const body = objectOf(given, 'The body');
+    refuseStrayFields(body, RECORD_FIELDS_V3, 'The record');
+    const timestampMs = isGiven(body.timestamp) ? timeOf(body.timestamp) : undefined;
     const [key, value] = [await this.#partV3(topic, 'key', body), await this.#partV3(topic, 'value', body)];
-    const timestampMs = isGiven(body.timestamp) ? Date.parse(textOf(body.timestamp, 'timestamp')) : undefined;
-    if (Number.isNaN(timestampMs)) throw invalid('timestamp must be a time such as 2025-03-25T14:30:00Z.');
     const sent = await this.#send({
       topic,
       partition: isGiven(body.partition_id) ? partitionOf(described, body.partition_id).partition : undefined,
@@ -169,6 +189,7 @@ export class Produce {
   ): Promise<{ bytes: Buffer | null; report: object } | undefined> {
     if (!isGiven(body[part])) return undefined;
     const given = objectOf(body[part], part);
+    refuseStrayFields(given, PART_FIELDS_V3, `The ${part}`);
     const type = isGiven(given.type) ? textOf(given.type, 'type').toLowerCase() : undefined;
     const encodeString: Encoder = (data) => Buffer.from(textOf(data, 'The data of a STRING'));
     const plain = new Map([

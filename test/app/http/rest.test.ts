@@ -135,3 +135,22 @@ test('v3 makes, lists, writes to and deletes a topic', async () => {
   expect((await call('DELETE', `${topics}/orders`)).status).toBe(204);
   expect((await call('GET', '/topics/orders')).body.error_code).toBe(40401);
 });
+
+test('a record is refused, and not written as something else, for a stray field or an unreal time', async () => {
+  const { call, log } = await serveTopic('json');
+  const v3 = `/v3/clusters/${(await log.admin.describeCluster()).clusterId}/topics/orders/records`;
+  const value = { type: 'JSON', data: 1 };
+  const answers = [
+    await call('POST', '/topics/orders', { records: [{ key: 'a', amount: 9.5 }] }, typeOf('json')),
+    await call('POST', v3, { amount: 9.5 }),
+    await call('POST', v3, { value: { type: 'JSON', value: 1 } }),
+    await call('POST', v3, { value, timestamp: '2025-02-30T00:00:00Z' }),
+    await call('POST', v3, { value, timestamp: '3/4/25' }),
+  ];
+  expect(answers.map(({ status }) => status >= 400 && status < 500)).toEqual(answers.map(() => true));
+  expect(answers[0]!.body.message).toContain('"amount"');
+  expect((await call('POST', v3, { value, timestamp: '2025-03-25T14:30:00+01:00' })).body).toMatchObject({
+    offset: 0,
+    timestamp: '2025-03-25T13:30:00.000Z',
+  });
+});
