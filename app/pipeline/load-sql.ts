@@ -3,11 +3,11 @@ import { type FileLocation, UsageError } from '../../core/common/errors.ts';
 import { silentLogger } from '../../core/common/logger.ts';
 import { systemClock } from '../../core/platform/clock.ts';
 import type { RemoteOptions } from '../../core/schema/registry/remote.ts';
-import { placeOf } from '../../sql/client/text.ts';
+import { OPAQUE, placeOf } from '../../sql/client/text.ts';
 import type { SqlFunction } from '../../sql/functions/declaration.ts';
 import type { Draft } from './draft.ts';
 import { readTextFile } from './text-file.ts';
-import type { YamlFile } from './yaml-file.ts';
+import type { KeyPath, YamlFile } from './yaml-file.ts';
 
 export interface Script {
   readonly text: string;
@@ -18,7 +18,21 @@ export function scriptOf(file: string, text: string): Script {
   return { text, locate: (offset: number): FileLocation => ({ file, ...placeOf(text, offset) }) };
 }
 
-/** Each item of `sql` is statements, or the name of a file of them. Undefined if a file cannot be read. */
+/** Once YAML has joined the lines, a comment takes the next one with it, and what is left may well be valid SQL. */
+function reportSwallowedLine(yaml: YamlFile, path: KeyPath, text: string): boolean {
+  if (!yaml.isFolded(path)) return false;
+  for (const { 0: piece, index } of text.matchAll(new RegExp(OPAQUE, 'g'))) {
+    if (!piece.startsWith('--')) continue;
+    const at = yaml.locateInText(path, index);
+    if (yaml.locateInText(path, index + piece.trimEnd().length - 1).line === at.line) continue;
+    const message = 'YAML joins these lines, so this comment would swallow the next one.';
+    yaml.report('FOLDED_COMMENT', at, message, 'Keep the line ends with `sql: |`.');
+    return true;
+  }
+  return false;
+}
+
+/** Each item of `sql` is statements, or the name of a file of them. Undefined if one cannot be read. */
 export async function readScripts(
   yaml: YamlFile,
   folder: string,
@@ -30,6 +44,7 @@ export async function readScripts(
   for (const [index, item] of items.entries()) {
     const path = typeof sql === 'string' ? ['sql'] : ['sql', index];
     if (!/^[^\n;]+\.k?sql$/i.test(item)) {
+      if (reportSwallowedLine(yaml, path, item)) continue;
       scripts.push({ text: item, locate: (offset) => yaml.locateInText(path, offset) });
       continue;
     }

@@ -1,6 +1,13 @@
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
+/** The forms of shells and other tools, and a reference inside a default. `$${` is matched only to be passed over. */
+const FOREIGN_REFERENCE = /\$\$\{|(\$\{[A-Za-z_]\w*(?:[-?=+]|:(?!-)|:-[^}$]*\$\{))/g;
+
+/** Such a one would stay in the value as text, and so become a folder's name or a password. */
+export function hasForeignReference(text: string): boolean {
+  return [...text.matchAll(FOREIGN_REFERENCE)].some(([, foreign]) => foreign !== undefined);
+}
 
 /**
  * Fills in `${NAME}` and `${NAME:-default}`; `$${` stands for `${`. It runs once, on a value that YAML has already

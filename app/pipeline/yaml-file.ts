@@ -17,7 +17,7 @@ import { type FileLocation, UsageError } from '../../core/common/errors.ts';
 import { orderedObject } from '../../core/common/ordered-object.ts';
 import { isSecretName, type Mask, maskOf, secretsIn } from '../../core/common/secrets.ts';
 import { PipelineMistakes } from './mistakes.ts';
-import { type Environment, substitute } from './variables.ts';
+import { type Environment, hasForeignReference, substitute } from './variables.ts';
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -60,7 +60,13 @@ export class YamlFile {
     const [error] = this.#document.errors;
     if (error) {
       const message = `This is not valid YAML: ${error.message.replace(/\.$/, '')}.`;
-      this.#refuse(error.pos[0], message, SYNTAX_HINTS[error.code] ?? QUOTING_HINT);
+      // It looks like a space, and is what a copy from a web page often has for one.
+      const pasted = text.search(/^ *\u00a0/m);
+      const otherHint =
+        pasted < 0
+          ? QUOTING_HINT
+          : `Line ${this.#lines.linePos(pasted).line} is indented with a no-break space (U+00A0). Use plain spaces.`;
+      this.#refuse(error.pos[0], message, SYNTAX_HINTS[error.code] ?? otherHint);
     }
     const anchors = new Map<string, Node>();
     visit(this.#document, {
@@ -92,6 +98,15 @@ export class YamlFile {
     const before = String(value.value).slice(0, offset).replace(/\s/g, '').length;
     const visible = [...this.#text.slice(first, end).matchAll(/\S/g)];
     return this.#locationOf(first + (visible[before]?.index ?? (visible.at(-1)?.index ?? -1) + 1));
+  }
+
+  /** Whether YAML joins the lines of this text. Escapes upset `locateInText`, so a text that has any does not count. */
+  isFolded(path: KeyPath): boolean {
+    const { value } = this.#find(path);
+    if (!isScalar(value) || !value.range) return false;
+    if (value.type === 'PLAIN' || value.type === 'BLOCK_FOLDED') return true;
+    const typed = this.#text.slice(value.range[0], value.range[1]);
+    return value.type !== 'BLOCK_LITERAL' && !typed.includes(value.type === 'QUOTE_DOUBLE' ? '\\' : "''");
   }
 
   /** The value as the user typed it, which unlike the value itself cannot hold a secret from a variable. */
@@ -175,9 +190,14 @@ export class YamlFile {
     if (node.type === 'PLAIN' && ['', '~', 'null'].includes(text)) return undefined;
     // A variable pasted into SQL would become code.
     if (path[0] === 'sql') return text;
+    const at = this.#locationOf(node.range?.[0] ?? 0);
+    if (hasForeignReference(text)) {
+      const hint = `Write \${NAME} or \${NAME:-default}, with no variable in the default. For the text \${, write $\${.`;
+      this.report('INVALID_VARIABLE', at, 'This is not how a variable is written.', hint);
+      return text;
+    }
     return substitute(text, this.#environment, (name) => {
       const hint = `Set it, or give a default: \${${name}:-value}.`;
-      const at = this.#locationOf(node.range?.[0] ?? 0);
       this.report('UNSET_VARIABLE', at, `The environment variable ${name} is not set.`, hint);
     });
   }

@@ -65,6 +65,17 @@ describe('a mistake is reported with its place and a way out', () => {
       /^p.yaml:8:18: .*Did you mean "orders"/,
     ],
     ['a name in quoted SQL', `${SOURCE}sql: "CREATE STREAM s AS SELECT di FROM orders;"`, /^p.yaml:6:33: .*"id"/],
+    ...['>', '', '"'].map((opening): [string, string, RegExp] => [
+      `a comment that would swallow the next line of sql: ${opening}`,
+      `${SOURCE}sql: ${opening}\n  CREATE STREAM s AS SELECT id FROM orders -- large\n  WHERE amount > 9;${opening === '"' ? '"' : ''}`,
+      /^p.yaml:7:44: .*sql: \|/,
+    ]),
+    ...['env:INPUT', 'INPUT-a.csv', 'INPUT:?', `INPUT:-\${OTHER}`].map((form): [string, string, RegExp] => [
+      `a variable written as ${form}`,
+      SOURCE.replace('orders.csv', `\${${form}}.csv`),
+      /^p.yaml:4:11: .*\$\{NAME:-default\}/,
+    ]),
+    ['indentation pasted from a page', `${SOURCE.replaceAll('  ', '\u00a0 ')}  a`, /Line 2 .*no-break space/],
     ['an empty file', '', /^p.yaml:1:1: .*sources, sql or sinks/],
     ['a list for a map', 'sources:\n  - type: file', /^p.yaml:1:1: sources must be a map/],
     ['an alias that holds itself', 'sources: &a { b: *a }', /nests deeper than 64/],
@@ -118,6 +129,11 @@ test('text keeps its spelling, and a variable is never read as YAML or filled in
   expect(pipeline.dataDirectory.endsWith(secret)).toBe(true);
   expect(pipeline.topics.get('1e3')).toEqual({ partitions: 4 });
   expect(pipeline.steps[0]!.writes).toEqual(['1e3']);
+});
+
+test('folded SQL may hold dashes that swallow nothing', async () => {
+  const sql = "sql: >\n  -- first\n\n  CREATE STREAM s AS SELECT '--' AS d /* --\n  */ FROM orders; -- last\n";
+  expect((await load(SOURCE + sql)).steps).toHaveLength(2);
 });
 
 test("a wrong value from a variable is shown as the reference, not the variable's content", async () => {
