@@ -4,6 +4,8 @@ import type { ResolveFnOutput, ResolveHook, ResolveHookContext } from 'node:modu
 const PACKAGE_PREFIX = 'millrace-package:';
 /** Node keeps a module for each URL, so a file is read anew only under another value of this parameter. */
 export const EDITION = 'millrace-edition';
+/** What tsx adds to the path of a file that it takes for CommonJS, when another imports names from it. */
+const COMMONJS_MARK = /(?<=\.ts)%3Ftsx-commonjs-.*$/;
 
 export function resolve(
   specifier: string,
@@ -26,6 +28,7 @@ export function resolve(
 }
 
 function adjust(resolved: ResolveFnOutput, edition: string | null): ResolveFnOutput {
+  resolved.url = resolved.url.replace(COMMONJS_MARK, '');
   if (edition) {
     const url = new URL(resolved.url);
     url.searchParams.set(EDITION, edition);
