@@ -3,13 +3,14 @@ import { dirname, resolve } from 'node:path';
 import { codeOf, type FileLocation, MillraceError, messageOf, UsageError } from '../../core/common/errors.ts';
 import type { Job } from '../../streams/dsl/job.ts';
 import type { Draft } from './draft.ts';
-import { importUserModule } from './user-module.ts';
+import { importUserModule, missingFileOf, noteOwnFile } from './user-module.ts';
 
 export function isJobFile(file: string): boolean {
   return /\.[cm]?[jt]s$/i.test(file);
 }
 
 async function importJob(path: string): Promise<Job> {
+  noteOwnFile(path);
   if (!(await stat(path).catch(() => undefined))?.isFile()) {
     throw new UsageError('UNREADABLE_FILE', { message: 'There is no such file.', hint: 'Check the path.' });
   }
@@ -42,7 +43,7 @@ export async function loadJob(draft: Draft, file: string, at: FileLocation): Pro
     });
     return job.name;
   } catch (error) {
-    const isMissing = codeOf(error)?.endsWith('MODULE_NOT_FOUND');
+    const isMissing = codeOf(error)?.endsWith('MODULE_NOT_FOUND') && !missingFileOf(error);
     const hint =
       error instanceof MillraceError ? error.hint : isMissing ? "Install it in the job's project." : undefined;
     const code = error instanceof MillraceError ? error.code : 'INVALID_JOB';

@@ -4,7 +4,7 @@ import { dirname, join, resolve } from 'node:path';
 import { messageOf } from '../../core/common/errors.ts';
 import { suggestName } from '../../core/common/nearest.ts';
 import type { Draft } from './draft.ts';
-import { importUserModule, isFileSpecifier } from './user-module.ts';
+import { importUserModule, isFileSpecifier, noteOwnFile } from './user-module.ts';
 import type { KeyPath, YamlFile } from './yaml-file.ts';
 
 export type PluginKind = 'source' | 'sink' | 'transform';
@@ -57,6 +57,7 @@ export async function loadPlugin<Plugin>(
     return refuse('UNKNOWN_TYPE', `Unknown type "${written}".`, hint);
   }
   if (isFileSpecifier(type) && !existsSync(resolve(directory, type))) {
+    noteOwnFile(resolve(directory, type));
     return refuse('NO_SUCH_FILE', `There is no file ${written}.`, `The path starts from ${directory}.`);
   }
   try {

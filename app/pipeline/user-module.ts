@@ -30,14 +30,33 @@ export function reloadUserModules(onFile: (path: string) => void): void {
   onOwnFile = onFile;
 }
 
+/** Call it before looking whether the file exists, so that a watcher sees it appear. */
+export function noteOwnFile(path: string): void {
+  onOwnFile?.(path);
+}
+
+/** The file that an import named and did not find. A package that is missing has none. */
+export function missingFileOf(error: unknown): string | undefined {
+  const { code, url } = Object(error) as { code?: unknown; url?: unknown };
+  return code === 'ERR_MODULE_NOT_FOUND' && String(url).startsWith('file:') ? fileURLToPath(String(url)) : undefined;
+}
+
+export function hasImportedUserModule(): boolean {
+  return registered !== undefined;
+}
+
 /** Imports a TypeScript or JavaScript file, or a package, as a file in the directory would. */
 export async function importUserModule(specifier: string, directory: string): Promise<Record<string, unknown>> {
   registered ??= registerLoaders();
   await registered;
   if (isFileSpecifier(specifier)) {
     const path = resolve(directory, specifier);
-    onOwnFile?.(path);
-    return import(pathToFileURL(path).href + (edition > 0 ? `?${EDITION}=${edition}` : ''));
+    noteOwnFile(path);
+    return import(pathToFileURL(path).href + (edition > 0 ? `?${EDITION}=${edition}` : '')).catch((error: unknown) => {
+      const missing = missingFileOf(error);
+      if (missing) noteOwnFile(missing);
+      throw error;
+    });
   }
   const parentURL = pathToFileURL(join(directory, 'pipeline')).href;
   return import(`millrace-package:${encodeURIComponent(JSON.stringify({ specifier, parentURL }))}`);

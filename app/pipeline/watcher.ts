@@ -1,5 +1,5 @@
 // Loads a pipeline again whenever a file that it was made from changes.
-import { unwatchFile, watchFile } from 'node:fs';
+import { type Stats, unwatchFile, watchFile } from 'node:fs';
 import { UsageError } from '../../core/common/errors.ts';
 import { delay, systemClock } from '../../core/platform/clock.ts';
 import { type LoadOptions, loadPipeline } from './load.ts';
@@ -64,7 +64,10 @@ export class PipelineWatcher {
     for (const path of this.#watched) unwatchFile(path, this.#onChange);
   }
 
-  readonly #onChange = (): void => this.#change.abort();
+  readonly #onChange = (now: Stats, before: Stats): void => {
+    // Node also calls this once for a file that is missing from the start.
+    if (now.nlink > 0 || before.nlink > 0) this.#change.abort();
+  };
 
   readonly #watch = (path: string): void => {
     if (this.#closed || this.#watched.has(path)) return;
