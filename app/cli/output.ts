@@ -1,9 +1,6 @@
 // Standard output, whose reader may be slow or may leave.
 import { codeOf, MillraceError } from '../../core/common/errors.ts';
 
-// Each write hears of its own failure. With no listener, the same error would also end the process.
-process.stdout.on('error', (): void => {});
-
 let isClosed = false;
 
 /** Resolves once the data has left the process, with false if the reader has gone, as `head` does. */

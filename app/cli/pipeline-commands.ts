@@ -10,6 +10,12 @@ export function parsePort(text: string): number {
   return Number(text);
 }
 
+/** An unset variable of the shell would otherwise name the current folder, or no file at all. */
+export function parsePath(text: string): string {
+  if (text === '') throw new InvalidArgumentError('A path cannot be empty.');
+  return text;
+}
+
 function parseTopicPrefix(text: string): string {
   if (!TOPIC_PREFIX.pattern.test(text)) throw new InvalidArgumentError(`It is wrong: ${TOPIC_PREFIX.rule}.`);
   return text;
@@ -17,9 +23,9 @@ function parseTopicPrefix(text: string): string {
 
 function withLogFlags(command: Command): Command {
   return command
-    .option('--data <dir>', 'folder of the log and state (default: .millrace/NAME beside the file)')
+    .option('--data <dir>', 'folder of the log and state (default: .millrace/NAME beside the file)', parsePath)
     .option('--bootstrap-server <hosts>', 'use this Kafka cluster; --data then holds only state')
-    .option('--command-config <file>', "file of Kafka's client properties, such as for TLS and SASL");
+    .option('--command-config <file>', "file of Kafka's client properties, such as for TLS and SASL", parsePath);
 }
 
 function withListenerFlags(command: Command): Command {
@@ -96,9 +102,9 @@ export function addPipelineCommands(program: Command): void {
   withListenerFlags(program.command('serve'))
     .description('run the log as a Kafka broker and serve the HTTP APIs, with no pipeline')
     .argument('[server.properties]')
-    .option('--data <dir>', 'folder of the log (default: log.dirs, or .millrace/server)')
+    .option('--data <dir>', 'folder of the log (default: log.dirs, or .millrace/server)', parsePath)
     .option('--bootstrap-server <hosts>', 'serve only the HTTP APIs, for this Kafka cluster')
-    .option('--command-config <file>', "with --bootstrap-server: file of Kafka's client properties")
+    .option('--command-config <file>', "with --bootstrap-server: file of Kafka's client properties", parsePath)
     .option('--topic-prefix <prefix>', 'goes before the names of the topics and groups that it makes', parseTopicPrefix)
     .option('--override <key=value...>', 'set a broker property')
     .action(async (file, flags) => (await import('./serve.ts')).serve(file, flags));

@@ -11,6 +11,11 @@ export async function withWorkspace(
 ): Promise<void> {
   const workspace = await openWorkspace(place, terminalLogger);
   try {
+    // With a wrong or forgotten flag the command would succeed on a new log, and leave the real one as it was.
+    if (workspace.broker && (await workspace.log.admin.listTopics()).every((topic) => topic.startsWith('__'))) {
+      const hint = 'If the pipeline has run, give the --data or --bootstrap-server that it ran with.';
+      terminalLogger.warn(`The log in ${workspace.directory} holds no topics. ${hint}`);
+    }
     await work(workspace);
   } catch (error) {
     throw maskError(error, mask);

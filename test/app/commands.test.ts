@@ -67,3 +67,32 @@ test.each(['.', '..'])('the topic name %s is a mistake of the file', async (topi
 test('startPipeline refuses a misspelt option', async () => {
   await expect(startPipeline('p.yaml', { bootstrapServer: 'kafka:9092' } as never)).rejects.toThrow(/no option/);
 });
+
+test.each([
+  ['stdout', ['--help']],
+  ['stderr', ['check', 'p.yaml']],
+] as const)('a reader of %s that leaves does not fail the command', async (stream, args) => {
+  const running = startMillrace([...args], { cwd: temporaryFolder({ 'p.yaml': COPY }) });
+  running.child[stream].destroy();
+  expect(await running.ended).toMatchObject({ status: 0, stderr: '' });
+});
+
+test('--data is not taken from an empty variable, and a folder with no log in it is pointed out', async () => {
+  const cwd = temporaryFolder({ 'p.yaml': COPY, 'in.csv': 'n\n1\n' });
+  expect(await millrace(['run', 'p.yaml', '--once', '--data', ''], { cwd })).toMatchObject({ status: 2 });
+  expect(readdirSync(cwd).sort()).toEqual(['in.csv', 'p.yaml']);
+  const { stderr } = await millrace(['dead-letters', 'list', 'p.yaml', '--data', 'typo'], { cwd });
+  expect(stderr).toMatch(/typo holds no topics.*--data/);
+});
+
+test('outside an ES package, the TypeScript that a job imports is a module too, and its failure is a mistake', async () => {
+  const cwd = temporaryFolder({
+    'package.json': '{}',
+    'job.ts': "import { job } from './helper.ts';\nexport default job;",
+    'helper.ts': `import { defineJob } from 'millrace/streams';
+export const job = defineJob(await Promise.reject(new Error('no name')), () => {});`,
+  });
+  const { status, stderr } = await millrace(['check', 'job.ts'], { cwd });
+  expect(stderr).toMatch(/^job.ts: Cannot load the job in job.ts: no name.\n.*1 mistake.*\n$/);
+  expect(status).toBe(2);
+});

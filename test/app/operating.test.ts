@@ -86,6 +86,11 @@ describe('run --watch', () => {
     await running.printed(/cannot change while the pipeline runs/);
     await passes(5, 50);
 
+    save('p.yaml', pipelineOf('[q.sql]', 'jobs: [./later.mjs]'));
+    await running.printed(/later\.mjs[\s\S]*not taken/);
+    save('later.mjs', 'export default 1;');
+    await running.printed(/default export is not a job/);
+
     expect((await fetch(`http://${address}/health/ready`)).status).toBe(200);
     running.child.kill();
     expect((await running.ended).status).toBe(0);
@@ -141,7 +146,9 @@ export default defineJob('marks', (job) => { job.stream('lines', { value: format
     await expect.poll(() => outputOf(cwd), WAIT).toEqual(['{"old":"a"}']);
     appendFileSync(join(cwd, 'in.txt'), 'b\n');
     await running.printed(/no b[\s\S]*next edit/);
-    writeFileSync(join(cwd, 'mark.ts'), 'export const mark = (line: string) => ({ new: line });');
+    writeFileSync(join(cwd, 'mark.ts'), "export { mark } from './later.ts';");
+    await running.printed(/later\.ts[\s\S]*not taken/);
+    writeFileSync(join(cwd, 'later.ts'), 'export const mark = (line: string) => ({ new: line });');
     await expect.poll(() => outputOf(cwd), WAIT).toEqual(['{"old":"a"}', '{"new":"b"}']);
     running.child.kill();
     expect((await running.ended).status).toBe(0);
@@ -221,4 +228,12 @@ export default defineSource({
     expect(status).toBe(2);
     expect(stderr).toContain('reads the topic orders, and this pipeline writes a.orders');
   });
+});
+
+test("a command ends although the user's code keeps a timer or a connection", async () => {
+  const job = `import { defineJob } from 'millrace/streams';
+setInterval(() => {}, 1000);
+export default defineJob('copy', (job) => { job.stream('in').to('out'); });`;
+  const { status } = await millrace(['check', 'job.ts'], { cwd: temporaryFolder({ 'job.ts': job }) });
+  expect(status).toBe(0);
 });

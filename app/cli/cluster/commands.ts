@@ -1,7 +1,7 @@
 // Only the flags are declared here. Each command's code loads when it is called, which keeps start-up short.
 import { type Command, InvalidArgumentError } from 'commander';
 import { clientCommand, integerFrom, withIdleFlags, withOlderNames } from '../kafka/flags.ts';
-import { parsePort } from '../pipeline-commands.ts';
+import { parsePath, parsePort } from '../pipeline-commands.ts';
 
 function parseElectionType(text: string): string {
   if (/^(preferred|unclean)$/i.test(text)) return text.toLowerCase();
@@ -50,7 +50,7 @@ export function addClusterCommands(program: Command): void {
   program
     .command('local-cluster')
     .description('start etcd and three brokers on this machine, to try replication')
-    .option('--data <dir>', 'folder of all their data', '.millrace/cluster')
+    .option('--data <dir>', 'folder of all their data', parsePath, '.millrace/cluster')
     .option('--port <port>', 'of the first broker; the others take the next two. 0 takes free ones', parsePort, 9092)
     .action(async (flags) => (await import('./local-cluster.ts')).localCluster(flags));
 }
