@@ -15,14 +15,24 @@ export function blameRecord(error: unknown, subject: string, hint?: string): unk
   return new BadRecordError('CALLBACK_FAILED', { message, hint, cause: error });
 }
 
+function asyncCallback(operator: string, what: string): UsageError {
+  return new UsageError('ASYNC_CALLBACK', {
+    message: `The callback of ${operator} gave ${what}.`,
+    hint: 'Only mapValuesAsync can wait. Make the call there.',
+  });
+}
+
+/** Query builders and other libraries have promises of their own. */
+function isPromise(result: unknown): boolean {
+  if (typeof result !== 'object' || result === null) return false;
+  return typeof (result as Partial<PromiseLike<unknown>>).then === 'function';
+}
+
 /** Nothing would wait for a promise, and it would pass for `true`. */
 export function refusePromise<Result>(result: Result, operator: string): Result {
-  if (!(result instanceof Promise)) return result;
-  result.catch(() => {});
-  throw new UsageError('ASYNC_CALLBACK', {
-    message: `The callback of ${operator} gave a promise.`,
-    hint: 'Only mapValuesAsync waits for one. Make the call there.',
-  });
+  if (!isPromise(result)) return result;
+  if (result instanceof Promise) result.catch(() => {});
+  throw asyncCallback(operator, 'a promise');
 }
 
 export function guard<Arguments extends unknown[], Result>(
@@ -43,30 +53,43 @@ export function guard<Arguments extends unknown[], Result>(
   };
 }
 
-/** Types are not checked at run time, and text would come apart into its first two characters. */
 export function guardPairs<Arguments extends unknown[], Pair extends readonly [unknown, unknown]>(
   operator: string,
   callback: (...parameters: Arguments) => Iterable<Pair> | undefined,
-): (...parameters: Arguments) => readonly Pair[] {
-  const call = guardMany(operator, callback);
-  return (...parameters) => {
-    const pairs = call(...parameters);
-    if (pairs.every((pair) => Array.isArray(pair) && pair.length === 2)) return pairs;
+): (...parameters: Arguments) => Iterable<Pair> {
+  return guardMany(operator, callback, (pair) => {
+    // Types are not checked at run time, and text would come apart into its first two characters.
+    if (Array.isArray(pair) && pair.length === 2) return;
     throw new BadRecordError('NOT_A_PAIR', {
       message: `The callback of ${operator} gave something other than a pair for a record.`,
       hint: 'Give [key, value] from map, and [[key, value], ...] from flatMap and from a processor.',
     });
-  };
+  });
 }
 
-/** A generator runs to its end here, so that its failures are told apart from those of later operators. */
 export function guardMany<Arguments extends unknown[], Item>(
   operator: string,
   callback: (...parameters: Arguments) => Iterable<Item> | undefined,
-): (...parameters: Arguments) => readonly Item[] {
+  check?: (item: Item) => void,
+): (...parameters: Arguments) => Iterable<Item> {
   const call = guard(operator, callback);
-  return guard(operator, (...parameters) => {
+  // A generator may change what it has yielded, so each item is passed on before it resumes. What later operators
+  // throw is not caught here: it only closes this loop.
+  function* oneByOne(items: Iterable<Item>): Iterable<Item> {
+    try {
+      if (Symbol.asyncIterator in Object(items)) throw asyncCallback(operator, 'an async iterable');
+      for (const item of items) {
+        check?.(item);
+        yield item;
+      }
+    } catch (error) {
+      throw blameRecord(error, `The callback of ${operator} threw`);
+    }
+  }
+  return (...parameters) => {
     const items = call(...parameters) ?? [];
-    return Array.isArray(items) ? items : [...items];
-  });
+    if (!Array.isArray(items)) return oneByOne(items);
+    if (check) for (const item of items) check(item);
+    return items;
+  };
 }
