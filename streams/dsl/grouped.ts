@@ -9,6 +9,7 @@ import type {
   SessionWindows,
   StateName,
 } from '../graph.ts';
+import { pack, unpack } from '../stores/coding.ts';
 import { storedKey } from './coding/stored-key.ts';
 import { storedValue } from './coding/stored-value.ts';
 import { type JobDraft, PARTS, type StateOptions, stateOf, type TYPES } from './draft.ts';
@@ -54,13 +55,20 @@ function reducing<K, V>(reduce: (sum: V, value: V) => V): Folding<K, V, V> {
   };
 }
 
+/** `init` may give the same object each time, and `add` may change it. */
+function ownCopy<State>(state: State): State {
+  if (typeof state !== 'object' || state === null) return state;
+  return unpack(storedValue<State>(), pack(storedValue(), state));
+}
+
 function lower<K, V, State>(store: StateName, { init, add }: Folding<K, V, State>): AggregateOptions<K, V, State> {
+  const initial = guard(store.name, init);
   return {
     store,
     key: storedKey(),
     input: storedValue(),
     state: storedValue(),
-    init: guard(store.name, init),
+    init: () => ownCopy(initial()),
     add: guard(store.name, add),
   };
 }

@@ -147,11 +147,17 @@ export class AsyncOperator extends TimedOperator {
     const { options } = this.#node;
     const { key, value, context } = queued;
     const { signal } = this.#stopping;
+    const read = (): [unknown, unknown] => [unpackOrNull(options.key, key), unpackOrNull(options.value, value)];
     // Unreadable state must stop the step here, and not count as a failed call.
-    const [ownKey, ownValue] = [unpackOrNull(options.key, key), unpackOrNull(options.value, value)];
+    let unused: [unknown, unknown] | undefined = read();
+    const call = (attempt: AbortSignal): unknown => {
+      // An earlier attempt may have changed its arguments.
+      const [ownKey, ownValue] = unused ?? read();
+      unused = undefined;
+      return options.call(ownValue, ownKey, context, attempt);
+    };
     const run = async (): Promise<void> => {
       try {
-        const call = (attempt: AbortSignal): unknown => options.call(ownValue, ownKey, context, attempt);
         queued.outcome = { result: await AsyncCalls.of(this.#node).run(call, clock, signal) };
       } catch (error) {
         queued.outcome = { error };
