@@ -1,5 +1,6 @@
 import { invalidOption, oneOf, refuseUnknownOptions } from '../../core/client/options.ts';
 import { BadRecordError } from '../../core/common/errors.ts';
+import { isRealDate } from '../../core/schema/calendar.ts';
 import type { Callback, Stream as GraphStream, StreamSourceOptions } from '../graph.ts';
 import { checkTopic, type JobDraft, PARTS, type ReadBy, type StateOptions, stateOf, type Typed } from './draft.ts';
 import { serdeOf, type TopicFormats } from './formats.ts';
@@ -23,13 +24,19 @@ export type Cogrouped<Streams> = {
     : never;
 }[keyof Streams];
 
-const ISO_TIME = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$/;
+const ISO_TIME = /^(\d{4})-(\d\d)-(\d\d)(?:T\d\d:\d\d(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$/;
+const SHOWN_LENGTH = 64;
 
 function millisecondsOf(time: number | Date | string): number {
   if (typeof time !== 'string') return time instanceof Date ? time.getTime() : time;
-  const match = ISO_TIME.exec(time);
-  // Date.parse would read a time with no zone as local, and guess at anything else.
-  return match ? Date.parse(time.includes('T') && !match[1] ? `${time}Z` : time) : Number.NaN;
+  const [, year, month, day, zone] = ISO_TIME.exec(time) ?? [];
+  // Date.parse would read a time with no zone as local, take 30 February for a day in March, and guess at anything else.
+  const timeMs = Date.parse(time.includes('T') && !zone ? `${time}Z` : time);
+  if (year && isRealDate(Number(year), Number(month), Number(day)) && !Number.isNaN(timeMs)) return timeMs;
+  throw new BadRecordError('BAD_TIMESTAMP', {
+    message: `The event time ${JSON.stringify(time.slice(0, SHOWN_LENGTH))} is not a real time in ISO 8601.`,
+    hint: 'Have the timestamp callback give text such as 2025-03-25T14:30:00Z, a Date, or milliseconds.',
+  });
 }
 
 /** What a job's function is given. */
@@ -116,6 +123,7 @@ export class JobBuilder {
     const timestamp: StreamSourceOptions<K, V>['timestamp'] =
       timeOf && ((...record) => millisecondsOf(timeOf(...record)));
     this.#draft.inputs.set(topic, { key, value });
+    this.#draft.formats.set(key, options.key).set(value, options.value);
     // A schema can drop and change fields, so the bytes that it read do not stand for its result.
     const readBy = {
       key: isStandardSchema(options.key) ? undefined : key,

@@ -47,6 +47,8 @@ export class JobDraft {
   readonly labels: Map<GraphNode, string> = new Map();
   readonly inputs: Map<string, Serdes<unknown, unknown>> = new Map();
   readonly outputs: Map<string, Serdes<unknown, unknown>> = new Map();
+  /** What each input's serdes were made from. Inputs that share a format still have serdes of their own. */
+  readonly formats: Map<Serde<unknown> | undefined, unknown> = new Map();
 
   constructor(graph: Graph) {
     this.graph = graph;

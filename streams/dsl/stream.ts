@@ -156,7 +156,10 @@ export class Stream<K, V> {
       key: storedKey(),
       value: storedValue(),
     });
-    const shared = (part: keyof ReadBy): ReadBy['key'] => (readBy[part] === theirsBy[part] ? readBy[part] : undefined);
+    const shared = (part: keyof ReadBy): ReadBy['key'] =>
+      theirsBy[part] && draft.formats.get(readBy[part]) === draft.formats.get(theirsBy[part])
+        ? readBy[part]
+        : undefined;
     return new Stream({ draft, stream, readBy: { key: shared('key'), value: shared('value') } });
   }
 
