@@ -250,3 +250,34 @@ test("a sink with transactions waits for its source's first commit, which shows 
   onTestFinished(() => step.close());
   await expect(step.start()).rejects.toMatchObject({ code: 'OUTAGE', message: expect.stringContaining('input') });
 });
+
+test('a connector whose removal broke off after its destruction finds an owner again', async () => {
+  const { log } = await workshop();
+  const { source } = counter();
+  const a = await instance(log, 'a', source, ['p']);
+  const b = await instance(log, 'b', source, ['p']);
+  await b.first.aim('stopped');
+  await log.admin.deleteTopics([a.first.topic]);
+  await a.worker.close();
+  await eventually(() => expect(b.worker.group.owners.size).toBe(0));
+  await b.first.aim('running');
+  expect(b.running()).toEqual(['p']);
+});
+
+test('an instance that missed the renewal of a file connector still leaves it where its files are', async () => {
+  const { log, values } = await workshop();
+  const [here, there] = [temporaryFolder({ 'in.txt': 'a\n' }), temporaryFolder({ 'in.txt': 'other\n' })];
+  const start = (instanceId: string, directory: string) =>
+    instance(log, instanceId, fileSource, ['p'], { directory, keys: { path: 'in.txt' } });
+  const a = await start('a', here);
+  const b = await start('b', there);
+  await eventually(async () => expect(await values('p')).toEqual(['a']));
+  await a.worker.close();
+  await log.admin.deleteTopics([a.first.topic]);
+  const again = await start('a', here);
+  await eventually(async () => expect(await values('p')).toEqual(['a', 'a']));
+  await again.worker.close();
+  const waiting = { state: 'waiting', error: expect.stringContaining('stays with the instance a') };
+  await eventually(() => expect(b.first.overallStatus).toMatchObject(waiting));
+  expect(await values('p')).toEqual(['a', 'a']);
+});

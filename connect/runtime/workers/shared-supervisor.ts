@@ -124,8 +124,10 @@ export class SharedSupervisor extends Supervisor {
 
   /** Has the owner carry out the command, wherever that is. */
   async ask(command: Command): Promise<void> {
-    const hasNoOwner = this.#filesElsewhere !== undefined && !this.#worker.group.owners.has(this.topic);
-    if (command.kind !== 'settle' || !hasNoOwner) await this.#requests.ask(command);
+    const hasOwner = this.#worker.group.owners.has(this.topic);
+    // A removal that broke off may have deleted the topic, without which the group gives the connector to nobody.
+    if (!hasOwner && this.#isSeated) await this.#ensureTopic();
+    if (command.kind !== 'settle' || hasOwner || this.#filesElsewhere === undefined) await this.#requests.ask(command);
   }
 
   /** Brings this instance in line with the board and the group. */
@@ -177,24 +179,33 @@ export class SharedSupervisor extends Supervisor {
   }
 
   async #takeSeat(): Promise<void> {
-    const { log, name, instanceId } = this.context;
-    const { board } = this.#worker;
-    await board.open();
-    await ensureTopics(this.context, [{ topic: this.topic, role: 'progress' }]);
-    if (this.#options.usesFiles) {
-      const [described] = await log.admin.describeTopics([this.topic], { ifExists: true });
-      if (!described) throw new OutageError(`The topic ${this.topic} is not known to every broker yet.`);
-      this.#home = new Home(board, name, instanceId, described.topicId);
-    }
+    const { log, name } = this.context;
+    await this.#worker.board.open();
+    await this.#ensureTopic();
+    if (this.#options.usesFiles) this.#home = await this.#findHome();
     this.#isSeated = true;
     this.#worker.seat(this);
     if (this.target !== 'running') log.logger.warn(`${name} is ${this.target} until it is resumed.`, { step: name });
+  }
+
+  async #ensureTopic(): Promise<void> {
+    await ensureTopics(this.context, [{ topic: this.topic, role: 'progress' }]);
+  }
+
+  async #findHome(): Promise<Home> {
+    const { log, name, instanceId } = this.context;
+    const [described] = await log.admin.describeTopics([this.topic], { ifExists: true });
+    if (!described) throw new OutageError(`The topic ${this.topic} is not known to every broker yet.`);
+    return new Home(this.#worker.board, name, instanceId, described.topicId);
   }
 
   async #create(context: OwnedContext): Promise<Step> {
     const { name } = context;
     if (this.#home) {
       await present(context.tenure, `tenure of ${name}`).confirm();
+      // The connector may have been destroyed and made again since this instance took its seat.
+      await this.#ensureTopic();
+      this.#home = await this.#findHome();
       await this.#home.claim(this.#worker.label, this.#worker.sharesFiles);
       if (this.#home.elsewhere !== undefined) throw new OutageError(`Another instance has the files of ${name}.`);
     }
