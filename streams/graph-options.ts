@@ -84,6 +84,8 @@ export interface AggregateOptions<K, V, State> {
   init(): State;
   /** May change `state` and return it: each call gets a copy of its own. */
   add(state: State, value: V, key: K, record: RecordContext): State;
+  /** A group for which this holds is deleted. Default: groups stay. It is not for windows. */
+  isEmpty?(state: State): boolean;
 }
 
 export interface TableAggregateOptions<SourceKey, K, V, State> extends AggregateOptions<K, V, State> {
@@ -91,8 +93,6 @@ export interface TableAggregateOptions<SourceKey, K, V, State> extends Aggregate
   readonly groupBy: Callback<SourceKey, V, K | null>;
   /** Takes an old row out. A row that stays in its group is subtracted and added as one update. */
   subtract(state: State, value: V, key: K, record: RecordContext): State;
-  /** A group for which this holds is deleted. Default: groups stay. */
-  readonly isEmpty?: ((state: State) => boolean) | undefined;
 }
 
 interface WindowClosing {

@@ -61,15 +61,20 @@ function ownCopy<State>(state: State): State {
   return unpack(storedValue<State>(), pack(storedValue(), state));
 }
 
+function isNothing(state: unknown): boolean {
+  return state === null || state === undefined;
+}
+
 function lower<K, V, State>(store: StateName, { init, add }: Folding<K, V, State>): AggregateOptions<K, V, State> {
-  const initial = guard(store.name, init);
+  const [initial, fold] = [guard(store.name, init), guard(store.name, add)];
+  const start = (): State => ownCopy(initial());
   return {
     store,
     key: storedKey(),
     input: storedValue(),
     state: storedValue(),
-    init: () => ownCopy(initial()),
-    add: guard(store.name, add),
+    init: start,
+    add: (state, value, key, record) => fold(state ?? start(), value, key, record),
   };
 }
 
@@ -104,7 +109,8 @@ export class GroupedStream<K, V> {
 
   #fold<State>(operator: string, store: StateName, folding: Folding<K, V, State>): Table<K, State> {
     const { draft, stream, readBy } = this[PARTS];
-    const table = draft.label(operator, stream.aggregate(lower<NonNullable<K>, NonNullable<V>, State>(store, folding)));
+    const options = { ...lower<NonNullable<K>, NonNullable<V>, State>(store, folding), isEmpty: isNothing };
+    const table = draft.label(operator, stream.aggregate(options));
     return new Table<K, State>({
       draft,
       table,
@@ -200,7 +206,12 @@ export class GroupedTable<K, V> {
     subtract: Fold<K, V, State>,
   ): Table<K, State> {
     const draft = this.#draft;
-    const options = { ...lower(store, folding), groupBy: this.#groupBy, subtract: guard(store.name, subtract) };
+    const options = {
+      ...lower(store, folding),
+      groupBy: this.#groupBy,
+      subtract: guard(store.name, subtract),
+      isEmpty: isNothing,
+    };
     const table = draft.label(operator, this.#table.aggregate<K, State>(options));
     return new Table({ draft, table, readBy: {}, stored: { name: store.name, layout: 'regrouped' } });
   }

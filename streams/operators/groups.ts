@@ -16,7 +16,7 @@ export const NO_WINDOW: number = Number.POSITIVE_INFINITY;
 type AnyOptions = AggregateOptions<unknown, unknown, unknown>;
 
 interface Aggregation<Options = AnyOptions> extends Site {
-  readonly options: Options & EntryOptions & { readonly isEmpty?: ((state: unknown) => boolean) | undefined };
+  readonly options: Options & EntryOptions;
 }
 
 /** What every kind of aggregate is wired to. */

@@ -122,3 +122,16 @@ test('streams that were read in one format are written in it after a merge or a 
   expect(job.read('out')).toMatchObject([record, record]);
   expect(job.read('counts').at(-1)).toMatchObject({ key: 1, value: 2 });
 });
+
+test('a state of null deletes the row, and the next record starts from init', async () => {
+  const job = start((job) => {
+    job
+      .stream('in', TEXTS)
+      .groupByKey()
+      .aggregate<string[] | null>({ init: () => [], add: (cart, item) => (item === 'pay' ? null : [...cart!, item]) })
+      .toStream()
+      .to('out');
+  });
+  await job.send('in', words('a', 'pay', 'b'));
+  expect([valuesOf(job), job.rejected]).toEqual([[['a'], null, ['b']], []]);
+});

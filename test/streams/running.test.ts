@@ -55,6 +55,21 @@ test.each(['exactlyOnce', 'atLeastOnce'] as const)(
   },
 );
 
+test('a row whose state became null is not listed', async () => {
+  const { start } = await application(1);
+  const running = await start((job) => {
+    const sums = job
+      .stream('in', NUMBERS)
+      .groupByKey()
+      .aggregate<number | null>({ init: () => 0, add: (sum, value) => (value === 0 ? null : sum! + value) });
+    return { sums };
+  });
+  await running.feed('in', records(1));
+  await expect.poll(() => running.tables.sums.range(), PATIENCE).toEqual([{ key: 'a', value: 1 }]);
+  await running.feed('in', records(0));
+  await expect.poll(() => running.tables.sums.range(), PATIENCE).toEqual([]);
+});
+
 test('a look-up does not see what is not committed', async () => {
   const { start } = await application(1);
   const seen: Promise<number | undefined>[] = [];
