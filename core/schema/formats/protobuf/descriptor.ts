@@ -142,9 +142,16 @@ export function descriptorOf(file: ProtoFile, types: ProtoTypes): string {
   function describe(message: ProtoMessage): MessageDescriptor {
     // Each optional field of proto3 has a oneof of its own, and those come last.
     const isSolitary = ({ label }: ProtoField): boolean => file.syntax === 'proto3' && label === 'optional';
+    const taken = new Set(message.fields.flatMap(({ name, oneof }) => [name, oneof]));
+    const solitaryOneof = (name: string): string => {
+      let free = `_${name}`;
+      // As protoc does.
+      while (taken.has(free)) free = `X${free}`;
+      return free;
+    };
     const oneofs = [
       ...new Set(message.fields.flatMap(({ oneof }) => oneof ?? [])),
-      ...message.fields.filter(isSolitary).map(({ name }) => `_${name}`),
+      ...message.fields.filter(isSolitary).map(({ name }) => solitaryOneof(name)),
     ];
     const indexes = new Map<string | undefined, number>(oneofs.map((name, index) => [name, index]));
     const fields = message.fields.map((field): FieldDescriptor => {
@@ -156,7 +163,7 @@ export function descriptorOf(file: ProtoFile, types: ProtoTypes): string {
         type: TYPES.indexOf(types.get(type)?.kind ?? type),
         typeName: types.has(type) ? type : undefined,
         options: packed === undefined && !parameters ? undefined : { packed, meta: parameters && { parameters } },
-        oneofIndex: indexes.get(isSolitary(field) ? `_${name}` : field.oneof),
+        oneofIndex: indexes.get(isSolitary(field) ? solitaryOneof(name) : field.oneof),
         proto3Optional: isSolitary(field) || undefined,
       };
     });

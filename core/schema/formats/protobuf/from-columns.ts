@@ -1,5 +1,5 @@
 import type { Column, ColumnType } from '../../types.ts';
-import type { ProtobufNulls } from '../language.ts';
+import { invalidSchema, type ProtobufNulls } from '../language.ts';
 import { identifierOf, identifiersOf } from '../names.ts';
 import { entryNameOf, type ProtoField, type ProtoFile, type ProtoMessage } from './model.ts';
 
@@ -22,14 +22,34 @@ interface Place {
   readonly nested: ProtoMessage[];
   readonly previous: ProtoMessage | undefined;
   readonly nulls: ProtobufNulls | undefined;
+  readonly fieldNames?: readonly string[];
+}
+
+const MESSAGE_TYPE = /^\.|_type_?$/;
+
+/** Fields and nested messages share their names, and the registry lets no message be renamed. */
+function nestedNameOf(fieldName: string, { previous, fieldNames }: Place): string {
+  const [usual, spare] = [`${fieldName}_type`, `${fieldName}_type_`];
+  const kept = previous?.messages.find(({ name }) => name === usual || name === spare);
+  return kept?.name ?? (fieldNames?.includes(usual) ? spare : usual);
+}
+
+function refuseSharedNames(fieldNames: readonly string[], nested: readonly ProtoMessage[]): void {
+  const taken = new Set(fieldNames);
+  const shared = nested.find(({ name }) => taken.size === taken.add(name).size);
+  if (!shared) return;
+  throw invalidSchema(
+    `In Protobuf, the message of a nested column and another column or its message would be named ${shared.name}.`,
+    'Rename the newer column.',
+  );
 }
 
 /** Adds a nested message if the type needs one. A list or a map gets one too: only a message can be NULL. */
 function typeOf(type: ColumnType, fieldName: string, place: Place): Pick<ProtoField, 'type' | 'parameters'> {
   if (type.kind === 'STRUCT' || type.kind === 'ARRAY' || type.kind === 'MAP') {
-    const name = `${fieldName}_type`;
+    const name = nestedNameOf(fieldName, place);
     const previous = place.previous?.messages.find((each) => each.name === name);
-    place.nested.push(messageOf(type, name, { ...place, nested: [], previous }));
+    place.nested.push(messageOf(type, name, { ...place, nested: [], previous, fieldNames: [] }));
     return { type: name };
   }
   const [name, path] = SCALARS[type.kind];
@@ -73,7 +93,7 @@ function plainField(type: ColumnType, name: string, place: Place): Omit<ProtoFie
     return { label: 'repeated', type: entryNameOf(name) };
   }
   const written = typeOf(type, name, place);
-  if (place.nulls === 'none' || /^\.|_type$/.test(written.type)) return { label: undefined, ...written };
+  if (place.nulls === 'none' || MESSAGE_TYPE.test(written.type)) return { label: undefined, ...written };
   if (place.nulls === 'optional') return { label: 'optional', ...written };
   place.imports.add('google/protobuf/wrappers.proto');
   return {
@@ -83,8 +103,9 @@ function plainField(type: ColumnType, name: string, place: Place): Omit<ProtoFie
 }
 
 /** A column keeps its number for ever, and no other takes it. */
-function numberedFields(columns: readonly Column[], place: Place): Pick<ProtoMessage, 'fields' | 'reserved'> {
+function numberedFields(columns: readonly Column[], owner: Place): Pick<ProtoMessage, 'fields' | 'reserved'> {
   const names = identifiersOf(columns);
+  const place = { ...owner, fieldNames: names };
   const { fields: before = [], reserved = [], messages = [] } = place.previous ?? {};
   const numbers = new Map(before.map(({ name, number }) => [name, number]));
   let last = Math.max(0, ...numbers.values(), ...reserved.map(([, end]) => end));
@@ -92,12 +113,13 @@ function numberedFields(columns: readonly Column[], place: Place): Pick<ProtoMes
     const name = names[index] as string;
     if (place.nulls) return { name, number: numbers.get(name) ?? ++last, ...plainField(column.type, name, place) };
     const written = typeOf(column.type, name, place);
-    const label = /^\.|_type$/.test(written.type) ? undefined : 'optional';
+    const label = MESSAGE_TYPE.test(written.type) ? undefined : 'optional';
     return { name, number: numbers.get(name) ?? ++last, label, ...written };
   });
   // The registry refuses a schema that lacks a message of the one before.
   const kept = messages.filter(({ name, mapEntry }) => !mapEntry && !place.nested.some((each) => each.name === name));
   place.nested.push(...kept);
+  refuseSharedNames(names, place.nested);
   const dropped = before.filter(({ name }) => !names.includes(name));
   return { fields, reserved: [...reserved, ...dropped.map(({ number }) => [number, number] as const)] };
 }

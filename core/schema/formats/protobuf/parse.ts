@@ -10,6 +10,14 @@ const MAX_TOKENS = 50_000;
 /** protobufjs takes time by the square of a block's size. Postgres allows 1,600 columns. */
 const MAX_STATEMENTS = 2000;
 const MAX_NAME_LENGTH = 512;
+/**
+ * protobufjs drops a field named `__proto__`, and takes the name `_id` for itself when `id` is optional. So while it
+ * parses, a field or enum value that starts with `_` has this before its name.
+ */
+const ESCAPE = 'MillraceEscaped';
+const NEEDS_ESCAPE = /(?<![\w.])_\w*(?=\s*=\s*[-\d])/g;
+
+const unescaped = (name: string): string => name.replaceAll(`${ESCAPE}_`, '_');
 
 /** The text without its layout and comments. It checks the limits that protobufjs's parser needs. */
 export function tokensOf(text: string): string[] {
@@ -41,7 +49,8 @@ function parametersOf(field: Field): ProtoField['parameters'] {
 }
 
 function fieldOf(field: Field, syntax: string): ProtoField {
-  const { name, id: number, options, partOf } = field;
+  const { id: number, options, partOf } = field;
+  const name = unescaped(field.name);
   const { rule } = field as { rule?: string };
   const oneof = options?.proto3_optional ? undefined : partOf?.name;
   const singular = options?.proto3_optional || (syntax === 'proto2' && !oneof) ? 'optional' : undefined;
@@ -65,7 +74,7 @@ function messageFrom(type: Type, syntax: string): ProtoMessage {
       { name: 'key', number: 1, label, type: field.keyType },
       { name: 'value', number: 2, label, type: field.type },
     ];
-    return [{ name: entryNameOf(field.name), fields, messages: [], enums: [], mapEntry: true }];
+    return [{ name: entryNameOf(unescaped(field.name)), fields, messages: [], enums: [], mapEntry: true }];
   });
   const { messages, enums } = scopeOf(type, syntax);
   return {
@@ -83,7 +92,8 @@ function scopeOf({ nestedArray }: NamespaceBase, syntax: string): ProtoScope {
     messages: nestedArray.flatMap((each) => (each instanceof protobufjs.Type ? [messageFrom(each, syntax)] : [])),
     enums: nestedArray.flatMap((each) => {
       if (!(each instanceof protobufjs.Enum)) return [];
-      return [{ name: each.name, values: Object.entries(each.values).map(([name, number]) => ({ name, number })) }];
+      const values = Object.entries(each.values).map(([name, number]) => ({ name: unescaped(name), number }));
+      return [{ name: each.name, values }];
     }),
   };
 }
@@ -93,11 +103,11 @@ export function parseProtoText(text: string): ProtoFile {
     const tokens = tokensOf(text);
     if (tokens[0] === 'edition') throw new Error('editions are not supported, only proto2 and proto3');
     const syntax = tokens[0] === 'syntax' && tokens[3] === 'proto3' ? 'proto3' : 'proto2';
-    const parsed = protobufjs.parse(text, { keepCase: true });
+    const parsed = protobufjs.parse(text.replace(NEEDS_ESCAPE, `${ESCAPE}$&`), { keepCase: true });
     const scope = parsed.package ? parsed.root.define(parsed.package) : parsed.root;
     const imports = [...(parsed.imports ?? []), ...(parsed.weakImports ?? [])];
     return { syntax, package: parsed.package ?? '', imports, ...scopeOf(scope, syntax) };
   } catch (error) {
-    throw invalidSchema(`The schema cannot be read as Protobuf: ${messageOf(error).slice(0, 300)}.`);
+    throw invalidSchema(`The schema cannot be read as Protobuf: ${unescaped(messageOf(error)).slice(0, 300)}.`);
   }
 }
