@@ -19,6 +19,19 @@ export function ambiguousValue(text: string, readings: string, hint: string): Ba
   return new BadRecordError('AMBIGUOUS_VALUE', { message: `${quoteValue(text)} is ambiguous: ${readings}.`, hint });
 }
 
+export function isWellFormed(text: string): boolean {
+  return (text as string & { isWellFormed(): boolean }).isWellFormed();
+}
+
+/** JSON can spell half of a surrogate pair, but UTF-8 cannot, and would hold another character in its place. */
+export function wellFormed(text: string): string {
+  if (isWellFormed(text)) return text;
+  throw new BadRecordError('BAD_VALUE', {
+    message: `${quoteValue(text)} has half of a surrogate pair, which UTF-8 cannot hold.`,
+    hint: 'Its writer may have cut the text in the middle of a character.',
+  });
+}
+
 /** Adds the column's name to a bad record's error, and lets any other error through. */
 export function inColumn(error: unknown, name: string | undefined, label: string = 'Column'): unknown {
   if (!(error instanceof BadRecordError) || name === undefined) return error;

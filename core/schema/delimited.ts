@@ -1,7 +1,7 @@
 // One record as one row of CSV, with no header. An empty cell is NULL, and "" is an empty text.
 import type { ByteSpan, ByteWriter } from '../common/bytes.ts';
 import { BadRecordError, UsageError } from '../common/errors.ts';
-import { inColumn, quoteValue } from './bad-value.ts';
+import { inColumn, quoteValue, wellFormed } from './bad-value.ts';
 import { javaDouble } from './java-double.ts';
 import { strictText } from './kafka-format.ts';
 import { isScalar, plainFormatter, plainParser, type ScalarType, type TextFormatter } from './plain-text.ts';
@@ -33,9 +33,13 @@ export function delimitedSerde(columns: readonly Column[], { delimiter = ',', ti
 
   return {
     encode(row: Row, writer: ByteWriter): void {
-      const texts = cells.map(({ format }, index) => {
+      const texts = cells.map(({ name, format }, index) => {
         const value = row[index] ?? null;
-        return value === null ? '' : quote(format(value), index);
+        try {
+          return value === null ? '' : quote(wellFormed(format(value)), index);
+        } catch (error) {
+          throw inColumn(error, name);
+        }
       });
       writer.writeText(texts.join(delimiter));
     },

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { type ByteSpan, type ByteWriter, copyOf, spanOf, textOf } from '../common/bytes.ts';
 import { BadRecordError, UsageError } from '../common/errors.ts';
-import { inColumn, quoteValue } from './bad-value.ts';
+import { inColumn, quoteValue, wellFormed } from './bad-value.ts';
 import { formatType } from './type-names.ts';
 import type { Column, ColumnType, Row, Serde, Value } from './types.ts';
 
@@ -34,7 +34,7 @@ const CODECS: Partial<Record<ColumnType['kind'], Codec>> = {
     },
     read: ({ bytes, start }) => bytes.readDoubleBE(start),
   },
-  STRING: { write: (value, writer) => writer.writeText(value as string), read: strictText },
+  STRING: { write: (value, writer) => writer.writeText(wellFormed(value as string)), read: strictText },
   BYTES: { write: (value, writer) => writer.writeSpan(spanOf(value as Buffer)), read: copyOf },
 };
 
@@ -59,7 +59,11 @@ export function kafkaSerde(columns: readonly Column[]): Serde<Row> {
   return {
     encode([value]: Row, writer: ByteWriter): void {
       if (value === null || value === undefined) throw badRecord('BAD_VALUE', 'The KAFKA format cannot hold NULL.');
-      codec.write(value, writer);
+      try {
+        codec.write(value, writer);
+      } catch (error) {
+        throw inColumn(error, column.name);
+      }
     },
     decode(span: ByteSpan): Row {
       const sizeBytes = span.end - span.start;

@@ -1,6 +1,7 @@
 // Rows as bytes that sort as the rows do. Equal rows give equal bytes, and no row's bytes begin another's.
 import type { ByteSpan, ByteWriter } from '../common/bytes.ts';
 import { BadRecordError } from '../common/errors.ts';
+import { isWellFormed } from './bad-value.ts';
 import { comparatorFor, sortedEntries } from './compare.ts';
 import { Decimal, powerOfTen } from './decimal.ts';
 import { highWordOf, joinWords, lowWordOf } from './int64.ts';
@@ -12,6 +13,8 @@ const END_OF_LIST = 0;
 const NEXT_IN_LIST = 1;
 /** A zero byte is followed by this inside a text, and by another zero at its end. */
 const ESCAPED_ZERO = 0xff;
+/** No UTF-8 has this byte. Half of a surrogate pair, which UTF-8 cannot hold, follows it in four hex digits. */
+const HALF_PAIR = 0xf8;
 const NEGATIVE = 0;
 const ZERO = 1;
 const POSITIVE = 2;
@@ -132,15 +135,37 @@ const BYTES: Codec = {
 const STRING: Codec = {
   write(value, writer) {
     const text = value as string;
-    if (text.includes('\0')) {
-      BYTES.write(Buffer.from(text), writer);
+    if (text.includes('\0') || !isWellFormed(text)) {
+      BYTES.write(bytesWithHalves(text), writer);
     } else {
       writer.writeText(text);
       endText(writer);
     }
   },
-  read: (input) => readText(input).toString(),
+  read(input) {
+    const bytes = readText(input);
+    const text = bytes.toString();
+    return text.includes('\ufffd') ? textWithHalves(bytes) : text;
+  },
 };
+
+function bytesWithHalves(text: string): Buffer {
+  const half = (unit: string): Buffer => Buffer.from([HALF_PAIR, ...Buffer.from(unit.charCodeAt(0).toString(16))]);
+  return Buffer.concat(
+    text.split(/(\p{Surrogate})/u).map((part, index) => (index % 2 ? half(part) : Buffer.from(part))),
+  );
+}
+
+function textWithHalves(bytes: Buffer): string {
+  let text = '';
+  let start = 0;
+  for (let mark = bytes.indexOf(HALF_PAIR); mark >= 0; mark = bytes.indexOf(HALF_PAIR, start)) {
+    const unit = Number.parseInt(bytes.toString('latin1', mark + 1, mark + 5), 16);
+    text += bytes.toString('utf8', start, mark) + String.fromCharCode(unit);
+    start = mark + 5;
+  }
+  return text + bytes.toString('utf8', start);
+}
 
 function endText(writer: ByteWriter): void {
   writer.writeByte(0);

@@ -1,7 +1,7 @@
 // Carries a value from the type that it was written in to the type that is wanted. Nothing is rounded on the way.
 import { ByteWriter, textOf } from '../../common/bytes.ts';
 import { BadRecordError } from '../../common/errors.ts';
-import { badValue, inColumn } from '../bad-value.ts';
+import { badValue, inColumn, wellFormed } from '../bad-value.ts';
 import { type Decimal, fitDecimalExactly } from '../decimal.ts';
 import { jsonValueEncoder } from '../json-encoder.ts';
 import { isScalar, plainFormatter, plainParser, type ScalarType } from '../plain-text.ts';
@@ -105,7 +105,7 @@ function storedConversion(from: ColumnType, to: ColumnType, known: Known): Conve
 
 function scalarConversion(from: ScalarType, to: ScalarType): Conversion {
   if (from.kind === 'DECIMAL' && to.kind === 'DECIMAL') return (value) => fitDecimalExactly(value as Decimal, to);
-  if (from.kind === 'STRING' && to.kind === 'BYTES') return (value) => Buffer.from(value as string);
+  if (from.kind === 'STRING' && to.kind === 'BYTES') return (value) => Buffer.from(wellFormed(value as string));
   if (from.kind === 'BYTES' && to.kind === 'STRING') return (value) => utf8Of(value as Buffer);
   const fits =
     from.kind === 'STRING' ||

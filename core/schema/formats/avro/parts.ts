@@ -1,7 +1,7 @@
 // The binary encoding of each Avro type that needs no knowledge of the rest of its schema.
 import type { ByteWriter } from '../../../common/bytes.ts';
 import { BadRecordError } from '../../../common/errors.ts';
-import { badValue } from '../../bad-value.ts';
+import { badValue, wellFormed } from '../../bad-value.ts';
 import type { ColumnType, PrimitiveKind, Value } from '../../types.ts';
 import { type ByteReader, malformed, writeBytes, writeFloat, writeZigzag, writeZigzag64 } from '../binary.ts';
 import type { NodeOf } from './parse.ts';
@@ -35,7 +35,7 @@ function readBoolean(reader: ByteReader): boolean {
 
 function writeString(value: string, writer: ByteWriter): void {
   writeZigzag(Buffer.byteLength(value), writer);
-  writer.writeText(value);
+  writer.writeText(wellFormed(value));
 }
 
 export const PRIMITIVES = {

@@ -1,5 +1,5 @@
 import type { ByteWriter } from '../../../common/bytes.ts';
-import { outOfRange } from '../../bad-value.ts';
+import { outOfRange, wellFormed } from '../../bad-value.ts';
 import { Decimal } from '../../decimal.ts';
 import type { ColumnType, Value } from '../../types.ts';
 import {
@@ -133,7 +133,7 @@ export const SCALARS: Readonly<Record<string, Element>> = {
     (reader) => reader.text(reader.varint()),
     (value, writer) => {
       writeVarint(Buffer.byteLength(value), writer);
-      writer.writeText(value);
+      writer.writeText(wellFormed(value));
     },
   ),
   bytes: element<Buffer>(
