@@ -2,7 +2,7 @@
 import { ByteWriter, textOf } from '../../common/bytes.ts';
 import { BadRecordError } from '../../common/errors.ts';
 import { badValue, inColumn, wellFormed } from '../bad-value.ts';
-import { type Decimal, fitDecimalExactly } from '../decimal.ts';
+import { Decimal, fitDecimalExactly } from '../decimal.ts';
 import { jsonValueEncoder } from '../json-encoder.ts';
 import { isScalar, plainFormatter, plainParser, type ScalarType } from '../plain-text.ts';
 import type { ColumnType, Row, Value } from '../types.ts';
@@ -115,7 +115,12 @@ function scalarConversion(from: ScalarType, to: ScalarType): Conversion {
     (from.kind === 'DATE' && to.kind === 'TIMESTAMP');
   if (!fits) throw mismatch(from, to);
   const [format, parse] = [plainFormatter(from, NUMBERS.includes(to.kind) ? 'numeric' : 'iso'), plainParser(to)];
-  return (value) => parse(format(value));
+  const countsMillis = (from.kind === 'TIME' || from.kind === 'TIMESTAMP') && NUMBERS.includes(to.kind);
+  return (value) => parse(countsMillis ? exactMillis(BigInt(value as number | bigint)) : format(value));
+}
+
+function exactMillis(micros: bigint): string {
+  return String(micros % 1000n === 0n ? micros / 1000n : new Decimal(micros, 3));
 }
 
 function utf8Of(bytes: Buffer): string {

@@ -25,6 +25,7 @@ const CONNECT_NAMES: ReadonlyMap<unknown, string> = new Map([
   ['io.debezium.time.Date', 'date'],
   ['io.debezium.time.Time', 'time-millis'],
   ['io.debezium.time.MicroTime', 'time-micros'],
+  ['io.debezium.time.NanoTime', 'time-nanos'],
   ['io.debezium.time.Timestamp', 'timestamp-millis'],
   ['io.debezium.time.MicroTimestamp', 'timestamp-micros'],
   ['io.debezium.time.NanoTimestamp', 'timestamp-nanos'],
@@ -78,7 +79,7 @@ function time(unitMicros: 1 | 1000): Logical {
     meaning: unitMicros === 1 ? 'time-micros' : 'time-millis',
     fromStored(stored) {
       const micros = Number(stored) * unitMicros;
-      if (micros < 0 || micros > MICROS_PER_DAY) throw outOfRange(String(stored), 'TIME');
+      if (micros < 0 || micros >= MICROS_PER_DAY) throw outOfRange(String(stored), 'TIME');
       return micros;
     },
     toStored(value) {
@@ -88,6 +89,17 @@ function time(unitMicros: 1 | 1000): Logical {
     },
   };
 }
+
+const nanoTime: Logical = {
+  type: { kind: 'TIME' },
+  meaning: 'time-nanos',
+  fromStored(stored) {
+    const micros = Math.floor(Number(stored) / 1000);
+    if (micros < 0 || micros >= MICROS_PER_DAY) throw outOfRange(String(stored), 'TIME');
+    return micros;
+  },
+  toStored: (value) => BigInt(value as number) * 1000n,
+};
 
 function timestamp(name: string): Logical {
   const unitNanos = name.endsWith('millis') ? 1_000_000n : name.endsWith('micros') ? 1000n : 1n;
@@ -121,5 +133,6 @@ export function logicalOf(node: AvroNode): Logical | undefined {
   if (kind === 'int') return name === 'date' ? date : name === 'time-millis' ? time(1000) : undefined;
   if (kind !== 'long' || typeof name !== 'string') return undefined;
   if (name === 'time-micros') return time(1);
+  if (name === 'time-nanos') return nanoTime;
   return /^(local-)?timestamp-(millis|micros|nanos)$/.test(name) ? timestamp(name) : undefined;
 }

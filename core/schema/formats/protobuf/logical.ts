@@ -25,8 +25,11 @@ const timestamp: Logical = {
 
 const date: Logical = {
   type: { kind: 'DATE' },
-  fromStored: (stored) =>
-    parseDate((stored as number[]).map((part, index) => String(part).padStart(index ? 2 : 4, '0')).join('-')),
+  fromStored(stored) {
+    const parts = stored as number[];
+    if (parts[0] === 0) throw malformed('a date has no year');
+    return parseDate(parts.map((part, index) => String(part).padStart(index ? 2 : 4, '0')).join('-'));
+  },
   toStored(value) {
     const text = formatDate(value as number);
     if (!/^(?!0000)\d{4}-/.test(text)) throw outOfRange(text, 'google.type.Date', 'It holds the years 1 to 9999.');
@@ -39,7 +42,7 @@ const time: Logical = {
   fromStored(stored) {
     const [hours, minutes, seconds, nanos] = stored as [number, number, number, number];
     const micros = ((hours * 60 + minutes) * 60 + seconds) * 1e6 + Math.floor(nanos / 1000);
-    if (micros < 0 || micros > 86_400e6) throw malformed('a time of day lies outside the day');
+    if (micros < 0 || micros >= 86_400e6) throw malformed('a time of day lies outside the day');
     return micros;
   },
   toStored(value) {
