@@ -14,8 +14,14 @@ export interface Spelling {
   read(data: unknown, type: ScalarType): Value;
 }
 
+/** What these hold is not in their members, so they would pass for an empty object. */
+function hasOtherContent(data: unknown): boolean {
+  return isJsonObject(data) && (data instanceof Date || data instanceof Promise || Symbol.iterator in data);
+}
+
 function notA(kind: string, data: unknown): BadRecordError {
-  const found = Array.isArray(data) ? 'an array' : isJsonObject(data) ? 'an object' : `a ${typeof data}`;
+  const object = hasOtherContent(data) ? `a ${Object.prototype.toString.call(data).slice(8, -1)}` : 'an object';
+  const found = Array.isArray(data) ? 'an array' : isJsonObject(data) ? object : `a ${typeof data}`;
   return new BadRecordError('TYPE_MISMATCH', { message: `The schema has ${kind} here, but the value is ${found}.` });
 }
 
@@ -106,7 +112,9 @@ export function fromPlain(
     if (!Array.isArray(data)) throw notA(type.kind, data);
     return Array.from(data, (item) => fromPlain(item, type.element, spelling, allowance, depth + 1));
   }
-  if (!isJsonObject(data)) throw notA(isChoice(type) ? 'a union, written as {"TYPE": value},' : type.kind, data);
+  if (!isJsonObject(data) || (hasOtherContent(data) && !(type.kind === 'MAP' && data instanceof Map))) {
+    throw notA(isChoice(type) ? 'a union, written as {"TYPE": value},' : type.kind, data);
+  }
   if (type.kind === 'STRUCT') return recordOf(data, type, spelling, allowance, depth + 1);
   const entries: [unknown, unknown][] = data instanceof Map ? [...data] : Object.entries(data);
   const keyOf = (key: unknown): Value =>

@@ -67,8 +67,8 @@ export function stringifyExactJson(value: unknown, sortKeys: boolean = false): s
   if (typeof value === 'bigint' || value instanceof Decimal) return value.toString();
   if (typeof value === 'number' && !Number.isFinite(value)) return `"${value}"`;
   if (value instanceof Uint8Array) return `"${Buffer.from(value).toString('base64')}"`;
-  if (Array.isArray(value)) return `[${value.map((item) => stringifyExactJson(item, sortKeys)).join(',')}]`;
-  if (!isJsonObject(value) || value instanceof Date) return JSON.stringify(value) ?? 'null';
+  if (Array.isArray(value)) return `[${Array.from(value, (item) => stringifyExactJson(item, sortKeys)).join(',')}]`;
+  if (!isJsonObject(value) || typeof value.toJSON === 'function') return JSON.stringify(value) ?? 'null';
   const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
   const members = entries
     .filter(([, member]) => member !== undefined)
