@@ -140,10 +140,14 @@ export function rowConversion(
 ): (row: Row) => Row {
   const exact = new Map(from.map(({ name }, index) => [name, index]));
   const claimed = new Set(to.map(({ name }) => name));
+  const claimedAsSpelt = new Set(to.map(({ name }) => identifierOf(name)));
+  // Only Avro's fields have aliases. Between two of its schemas, a name in another case is another field.
+  const isAvro = [from, to].every((fields) => fields[0]?.aliases !== undefined);
   const looseName = (name: string): string => identifierOf(name).toLowerCase();
-  const unclaimed = from.flatMap(({ name }, index) => (claimed.has(name) ? [] : [{ name, index }]));
+  const unclaimed = from.flatMap(({ name }, index) => (isAvro || claimed.has(name) ? [] : [{ name, index }]));
   const spelt = new Map(unclaimed.map(({ name, index }) => [identifierOf(name), index]));
-  const loose = new Map(unclaimed.map(({ name, index }) => [looseName(name), index]));
+  const remaining = unclaimed.filter(({ name }) => !claimedAsSpelt.has(identifierOf(name)));
+  const loose = new Map(remaining.map(({ name, index }) => [looseName(name), index]));
   const numbered = new Map(from.flatMap(({ number }, index) => (number === undefined ? [] : [[number, index]])));
   const steps = to.map(({ name, type, number, aliases = [], fallback }): ((row: Row) => Value | undefined) => {
     const named = [name, ...aliases].map((each) => exact.get(each)).find((index) => index !== undefined);

@@ -57,7 +57,9 @@ export function jsonSchemaOf(type: ColumnType, previous: unknown): JsonObject {
 }
 
 function scalarOf(type: string, node: JsonObject): ColumnType {
-  const marks = [node.title, node.format, node['connect.type']];
+  // A title is the writer's own text, unless it is one of Kafka Connect's names.
+  const title = typeof node.title === 'string' && node.title.startsWith(CONNECT) ? node.title : undefined;
+  const marks = [title, node.format, node['connect.type']];
   const has = (...names: string[]): boolean => names.some((name) => marks.includes(name));
   if (has(`${CONNECT}.Decimal`, 'decimal')) {
     const parameters = membersOf(node['connect.parameters']);
