@@ -11,6 +11,7 @@ import { origins } from './avro/origins.ts';
 import type { NodeOf } from './avro/parse.ts';
 import type { Field, RecordType } from './language.ts';
 import { identifierOf } from './names.ts';
+import { protobufEnums } from './protobuf/enums.ts';
 
 export type Conversion = (value: Value) => Value;
 type Known = Map<ColumnType, Map<ColumnType, Conversion>>;
@@ -23,6 +24,10 @@ const same: Conversion = (value) => value;
 export function conversion(from: ColumnType, to: ColumnType, known: Known = new Map()): Conversion {
   const wanted = origins.get(to)?.node;
   if (from !== to && wanted?.kind === 'enum' && origins.get(from)?.node.kind === 'enum') return toSymbol(wanted);
+  const [written, read] = [protobufEnums.get(from), protobufEnums.get(to)];
+  if (from !== to && read && (written || from.kind === 'INTEGER')) {
+    return (value) => (value === null ? null : read.nameOf(written ? written.numberOf(value) : value));
+  }
   if (from === to || (from.kind === to.kind && isScalar(to) && to.kind !== 'DECIMAL')) return same;
   const byTarget = known.get(from) ?? new Map<ColumnType, Conversion>();
   known.set(from, byTarget);

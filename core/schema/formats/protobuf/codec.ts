@@ -6,6 +6,7 @@ import type { ColumnType, Row, Value } from '../../types.ts';
 import { readLogical } from '../avro/logical.ts';
 import { type ByteReader, malformed, writeVarint } from '../binary.ts';
 import type { Field } from '../language.ts';
+import { protobufEnums } from './enums.ts';
 import { logicalOf } from './logical.ts';
 import type { ProtoEnum, ProtoField, ProtoFile, ProtoMessage, ProtoType, ProtoTypes } from './model.ts';
 import { type Element, SCALARS, WireType } from './scalars.ts';
@@ -65,16 +66,19 @@ function enumElement(name: string, values: ProtoEnum['values']): Element {
   const names = new Map<Value, string>(values.toReversed().map((value) => [value.number, value.name]));
   const numbers = new Map<Value, number>(values.map((value) => [value.name, value.number]));
   const nameOf = (number: Value): string => names.get(number) ?? String(number);
+  const numberOf = (value: Value): number => {
+    const number = numbers.get(value) ?? (String(Number(value) | 0) === value ? Number(value) : undefined);
+    if (number === undefined) throw badValue(String(value), `value of ${name.slice(1)}`);
+    return number;
+  };
+  const type: ColumnType = { kind: 'STRING' };
+  protobufEnums.set(type, { nameOf, numberOf });
   return {
-    type: { kind: 'STRING' },
+    type,
     wireType: WireType.Varint,
     zero: nameOf(0),
     read: (reader) => nameOf(int32.read(reader)),
-    write(value, writer) {
-      const number = numbers.get(value) ?? (String(Number(value) | 0) === value ? Number(value) : undefined);
-      if (number === undefined) throw badValue(String(value), `value of ${name.slice(1)}`);
-      int32.write(number, writer);
-    },
+    write: (value, writer) => int32.write(numberOf(value), writer),
   };
 }
 

@@ -73,3 +73,13 @@ test("a union's columns are written back to their own branch, and to only one", 
   expect(serde.decode(spanOf(copyOf(writer)))).toEqual([[null, [5]]]);
   expect(() => serde.encode([[[4], [5]]], writer)).toThrow(/one value/);
 });
+
+test.each([
+  ['enum E { NONE = 0; OLD = 1; } message M { E x = 1; }', 'OLD', 'NEW'],
+  ['enum E { NONE = 0; } message M { E x = 1; }', '1', 'NEW'],
+  ['enum E { NONE = 0; MORE = 2; } message M { E x = 1; }', 'MORE', '2'],
+  ['message M { int32 x = 1; }', 1, 'NEW'],
+])("a Protobuf reader's enum names the number written with %s", async (writer, x, expected) => {
+  const reader = 'syntax = "proto3"; enum E { NONE = 0; NEW = 1; } message M { E x = 1; }';
+  expect(await reread('protobuf', `syntax = "proto3"; ${writer}`, reader, { x })).toEqual({ x: expected });
+});
