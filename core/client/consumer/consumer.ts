@@ -45,6 +45,10 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
   #autoCommits: boolean;
   #commitTimer: Timer | undefined;
   #mustRewind: boolean = false;
+  /** Partitions that were moved since the last abort, which its rewind leaves alone. */
+  readonly #sought: Set<string> = new Set();
+  /** Closing has given partitions up, and with them the knowledge of what was handed out. */
+  #hasLetGo: boolean = false;
   #isPolling: boolean = false;
 
   constructor(cluster: Cluster, options: ConsumerOptions<Key, Value>, onClosed: () => void) {
@@ -140,6 +144,7 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
     this.#consumer.seek(position);
     this.#feed.drop(position);
     this.#progress.restart(position);
+    if (this.#mustRewind) this.#sought.add(partitionName(position));
   }
 
   async seekTo(
@@ -172,6 +177,7 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
   }
 
   async commit(offsets: readonly PartitionOffset[] = this.#progress.handedOut()): Promise<void> {
+    if (this.#hasLetGo) throw closedError();
     const marks = offsets.map((each) => this.#progress.find(each));
     await this.#consumer.commit(offsets);
     for (const [index, mark] of marks.entries()) if (mark) mark.committed = offsets[index]?.offset;
@@ -192,6 +198,7 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
 
   /** For a transaction, which takes over committing from auto-commit. Gives all that was handed out. */
   yieldCommits(): PartitionOffset[] {
+    if (this.#hasLetGo) throw closedError();
     this.#autoCommits = false;
     return this.#progress.handedOut();
   }
@@ -203,6 +210,7 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
   /** After an abort: the next poll goes back to the committed offsets first. */
   rewind(): void {
     this.#mustRewind = true;
+    this.#sought.clear();
     this.#consumer.wake();
   }
 
@@ -240,7 +248,10 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
   async #rewind(): Promise<void> {
     const marks = this.#progress.all();
     const committed = new Map((await this.committed(marks)).map((each) => [partitionName(each), each.offset]));
-    for (const mark of marks) this.seek({ ...mark, offset: committed.get(partitionName(mark)) ?? mark.start });
+    for (const mark of marks) {
+      const name = partitionName(mark);
+      if (!this.#sought.has(name)) this.seek({ ...mark, offset: committed.get(name) ?? mark.start });
+    }
     this.#mustRewind = false;
   }
 
@@ -249,6 +260,7 @@ export class RecordConsumer<Key, Value> implements Consumer<Key, Value> {
       await listener?.(partitions);
     } finally {
       this.#forget(partitions);
+      this.#hasLetGo = this.closed && this.#progress.all().length === 0;
     }
   }
 

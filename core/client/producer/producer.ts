@@ -66,23 +66,19 @@ export class RecordProducer<Key, Value> implements Producer<Key, Value> {
   }
 
   transaction<Result>(work: (transaction: Transaction<Key, Value>) => Promise<Result> | Result): Promise<Result> {
-    if (this.#closed) return Promise.reject(closedError());
-    return this.#transactions.run(async () => {
-      // Finishes an abort that an outage cut short, and otherwise does nothing.
-      await this.#producer.abort();
-      this.#producer.begin();
+    const wasClosed = this.#closed;
+    const run = async (): Promise<Result> => {
       try {
-        await this.#producer.init();
-        const result = await this.#work(work);
-        await this.#producer.commit();
-        return result;
+        if (wasClosed) throw closedError();
+        return await this.#transact(work);
       } catch (error) {
-        if (codeOf(error) !== 'COMMIT_UNKNOWN') await this.#abort();
-        // An unknown outcome counts too: reading the committed offsets waits until it is settled.
+        // One that could not begin counts too, or the next would commit past its records. So does an unknown outcome:
+        // reading the committed offsets waits until it is settled.
         for (const consumer of this.#consumers) consumer.rewind();
         throw error;
       }
-    });
+    };
+    return wasClosed ? run() : this.#transactions.run(run);
   }
 
   async flush(): Promise<void> {
@@ -96,6 +92,21 @@ export class RecordProducer<Key, Value> implements Producer<Key, Value> {
     await this.#transactions.idle();
     await this.#writer.idle();
     await this.#producer.close();
+  }
+
+  async #transact<Result>(work: (transaction: Transaction<Key, Value>) => Promise<Result> | Result): Promise<Result> {
+    // Finishes an abort that an outage cut short, and otherwise does nothing.
+    await this.#producer.abort();
+    this.#producer.begin();
+    try {
+      await this.#producer.init();
+      const result = await this.#work(work);
+      await this.#producer.commit();
+      return result;
+    } catch (error) {
+      if (codeOf(error) !== 'COMMIT_UNKNOWN') await this.#abort();
+      throw error;
+    }
   }
 
   /** Rejects if any call of the work failed, even one that it did not await, or whose error it caught. */

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { isFenced, isStaleMember } from '../../../core/client/errors.ts';
-import type { Log } from '../../../core/index.ts';
+import type { ConsumerRecord, Log, Producer } from '../../../core/index.ts';
 import {
   type ClientOptions,
   type Exchange,
@@ -218,6 +218,59 @@ onEachBackEnd((backEnd) => {
       expect(await readAll(log, output)).toEqual([]);
       expect(valuesOf(await take(consumer, 1))).toEqual(['a']);
     });
+  });
+
+  async function copying(log: Log) {
+    const [input, output] = await Promise.all([newTopic(log.admin), newTopic(log.admin)]);
+    await log.producer().sendBatch(numbered(4).map((value) => ({ topic: input, value })));
+    const consumer = log.consumer({ groupId: uniqueName('group'), topics: [input], maxPollRecords: 1 });
+    const copy = (producer: Producer, records: readonly ConsumerRecord[], last = async () => {}) =>
+      producer.transaction(async (transaction) => {
+        await transaction.sendOffsets(consumer);
+        await transaction.sendBatch(records.map(({ value }) => ({ topic: output, value })));
+        await last();
+      });
+    return { input, output, consumer, copy };
+  }
+
+  test.each(['fenced', 'closed'])(
+    'a transaction that a %s producer cannot begin sends its consumer back',
+    async (how) => {
+      const log = backEnd.connect();
+      const { consumer, copy } = await copying(log);
+      const options = { transactionalId: uniqueName('id') };
+      const producer = log.producer(options);
+      await copy(producer, await take(consumer, 1));
+      await (how === 'closed' ? producer.close() : log.producer(options).transaction(() => {}));
+      for (const _ of numbered(3)) {
+        const records = await take(consumer, 1);
+        expect(valuesOf(records)).toEqual(['1']);
+        await expect(copy(producer, records)).rejects.toThrow();
+      }
+    },
+  );
+
+  test('a seek after an abort holds', async () => {
+    const log = backEnd.connect();
+    const { input, consumer, copy } = await copying(log);
+    const producer = producerOf(log);
+    await copy(producer, await take(consumer, 1));
+    await expect(copy(producer, await take(consumer, 1), fail)).rejects.toThrow('changed my mind');
+    consumer.seek({ topic: input, partition: 0, offset: 2 });
+    const records = await take(consumer, 1);
+    expect(valuesOf(records)).toEqual(['2']);
+    await expect(copy(producer, records, fail)).rejects.toThrow('changed my mind');
+    expect(valuesOf(await take(consumer, 1))).toEqual(['1']);
+  });
+
+  test('a consumer that was closed with records in hand commits neither them nor their output', async () => {
+    const log = backEnd.connect();
+    const { output, consumer, copy } = await copying(log);
+    const records = await take(consumer, 1);
+    await consumer.close();
+    await expect(copy(producerOf(log), records)).rejects.toMatchObject({ code: 'CLOSED' });
+    await expect(consumer.commit()).rejects.toMatchObject({ code: 'CLOSED' });
+    expect(await readAll(log, output)).toEqual([]);
   });
 
   test('records are written only inside a transaction', async () => {
