@@ -75,6 +75,11 @@ export class BatchingProducer implements BatchProducer {
     return { topic, partitions, partitionFor };
   }
 
+  /** As of the latest metadata that any user of this client has read. */
+  knownPartitionCount(topic: string): number | undefined {
+    return this.#router.cluster.topics.get(topic)?.leaders.length;
+  }
+
   /** Ends the lingering of every batch. */
   sendAll(): void {
     this.#sender.sendAll();

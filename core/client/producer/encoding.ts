@@ -13,26 +13,36 @@ export interface EncodedRecord<Key, Value> {
 
 const NO_HEADERS: readonly Header[] = [];
 
+/** UTF-8 has no spelling for half a surrogate pair, so it would be replaced. */
+function isText(data: unknown): boolean {
+  return typeof data === 'string' && (data as string & { isWellFormed(): boolean }).isWellFormed();
+}
+
 function bytesOf(data: unknown, part: string, topic: string): ByteSpan | null {
   if (data === null) return null;
-  // UTF-8 has no spelling for half a surrogate pair, so it would be replaced.
-  if (
-    typeof data === 'string'
-      ? (data as string & { isWellFormed(): boolean }).isWellFormed()
-      : data instanceof Uint8Array
-  ) {
-    return spanOf(data as Bytes);
-  }
+  if (isText(data) || data instanceof Uint8Array) return spanOf(data as Bytes);
   throw new BadRecordError('INVALID_RECORD', {
     message: `The ${part} of a record for topic ${topic} is ${typeof data === 'string' ? 'not valid Unicode' : `of type ${typeof data}`}.`,
     hint: 'Give text, bytes or null, or give the producer a serializer.',
   });
 }
 
+function listOf(headers: NonNullable<ProducerRecord['headers']>): readonly { key: string; value: Bytes | null }[] {
+  return Array.isArray(headers) ? headers : Object.entries(headers).map(([key, value]) => ({ key, value }));
+}
+
 function headersOf({ headers, topic }: ProducerRecord<unknown, unknown>): readonly Header[] {
   if (!headers) return NO_HEADERS;
-  const list = Array.isArray(headers) ? headers : Object.entries(headers).map(([key, value]) => ({ key, value }));
-  return list.map(({ key, value }) => {
+  const refuse = (problem: string): BadRecordError =>
+    new BadRecordError('INVALID_RECORD', {
+      message: `The headers of a record for topic ${topic} ${problem}.`,
+      hint: 'Give a plain object, or an array of { key, value }, with text for names.',
+    });
+  // A Map has no entries of its own, so its headers would be dropped.
+  if (typeof headers !== 'object' || (!Array.isArray(headers) && Symbol.iterator in headers))
+    throw refuse('are neither a plain object nor an array');
+  return listOf(headers).map(({ key, value }) => {
+    if (!isText(key)) throw refuse('have a name that is not valid text');
     const span = bytesOf(value, `header ${key}`, topic);
     return { key, value: span && copyOf(span) };
   });
@@ -54,8 +64,33 @@ export function encodeRecord<Key, Value>(
   };
 }
 
+/** Copies bytes, and keeps a Buffer a Buffer. */
+function ownCopy<Data>(data: Data): Data {
+  return data instanceof Uint8Array ? (Uint8Array.prototype.slice.call(data) as Data) : data;
+}
+
+function copyRecord<Key, Value>(record: ProducerRecord<Key, Value>): ProducerRecord<Key, Value> {
+  const { key, value, headers } = record;
+  const copy = { ...record, key: ownCopy(key), value: ownCopy(value) };
+  if (!headers) return copy;
+  const list = listOf(headers).map((header) => ({ key: header.key, value: ownCopy(header.value) }));
+  return {
+    ...copy,
+    headers: Array.isArray(headers) ? list : Object.fromEntries(list.map((header) => [header.key, header.value])),
+  };
+}
+
 /** For a record that must wait, while its sender may reuse the buffers. */
-export function detach<Key, Value>(encoded: EncodedRecord<Key, Value>): EncodedRecord<Key, Value> {
+export function detach<Key, Value>(
+  encoded: EncodedRecord<Key, Value>,
+  { partitioner }: ProducerOptions<Key, Value>,
+): EncodedRecord<Key, Value> {
   const { key, value, record } = encoded;
-  return { ...encoded, record: { ...record }, key: key && spanOf(copyOf(key)), value: value && spanOf(copyOf(value)) };
+  return {
+    ...encoded,
+    // Only a user's partitioner reads the record's own bytes again.
+    record: typeof partitioner === 'function' ? copyRecord(record) : { ...record },
+    key: key && spanOf(copyOf(key)),
+    value: value && spanOf(copyOf(value)),
+  };
 }

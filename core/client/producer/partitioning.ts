@@ -25,6 +25,10 @@ export class Placement<Key, Value> {
     this.createdAtMs = nowMs;
   }
 
+  get partitionCount(): number {
+    return this.#topic.partitions.length;
+  }
+
   has(partition: number): boolean {
     return partition < this.#topic.partitions.length;
   }

@@ -69,7 +69,7 @@ export class RecordWriter<Key, Value> {
     if (this.#waiting === 0 && !this.#producer.congested && encoded.every((each) => this.#isPlaced(each, startMs))) {
       return acknowledged(this.#append(encoded));
     }
-    const detached = encoded.map(detach);
+    const detached = encoded.map((each) => detach(each, this.#options));
     this.#waiting++;
     const receipts = await this.#line.run(async () => {
       try {
@@ -85,7 +85,8 @@ export class RecordWriter<Key, Value> {
 
   #isPlaced({ record }: EncodedRecord<Key, Value>, nowMs: number): boolean {
     const placement = this.#placements.get(record.topic);
-    if (!placement) return false;
+    // The client may have heard since that the topic has grown, has gone, or was made anew.
+    if (!placement || placement.partitionCount !== this.#producer.knownPartitionCount(record.topic)) return false;
     return placement.createdAtMs >= nowMs - (placement.has(record.partition ?? 0) ? PLACEMENT_MAX_AGE_MS : 0);
   }
 

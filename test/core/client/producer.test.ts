@@ -110,6 +110,50 @@ onEachBackEnd((backEnd) => {
     expect(await place({}, keyed)).toEqual(keyed.map(({ key }) => (murmur2(spanOf(key)) & 0x7fffffff) % 3));
   });
 
+  test('a partitioner sees a record as it was sent, though its buffers are reused', async () => {
+    const log = backEnd.connect();
+    const topic = await newTopic(log.admin, 3);
+    const seen: unknown[] = [];
+    const producer = log.producer<Uint8Array, Buffer>({
+      partitioner: ({ key, value, headers }) => {
+        seen.push([key?.[0], value?.readUInt8(), JSON.stringify(headers)]);
+        return key![0]!;
+      },
+    });
+    const [key, value] = [new Uint8Array(1), Buffer.alloc(1)];
+    const headers = { tag: value };
+    const expected: unknown[] = [];
+    const sends = [0, 1, 2].map((byte) => {
+      key[0] = value[0] = byte;
+      expected.push([byte, byte, JSON.stringify(headers)]);
+      return producer.send({ topic, key, value, headers });
+    });
+    expect((await Promise.all(sends)).map(({ partition }) => partition)).toEqual([0, 1, 2]);
+    expect(seen).toEqual(expected);
+  });
+
+  test('a producer follows a topic that is deleted, or made anew with fewer partitions', async () => {
+    const log = backEnd.connect();
+    const topic = await newTopic(log.admin, 3);
+    const producer = log.producer({ partitioner: 'round-robin', deliveryTimeoutMs: 3000 });
+    const send = async () =>
+      (await producer.sendBatch(numbered(3).map((value) => ({ topic, value })))).map(({ partition }) => partition);
+    expect(await send()).toEqual([0, 1, 2]);
+    await log.admin.deleteTopics([topic]);
+    await log.admin.createTopics([{ topic, partitions: 2 }]);
+    expect(await send()).toEqual([0, 1, 0]);
+    await log.admin.deleteTopics([topic]);
+    expect(await send()).toEqual([0, 0, 0]);
+  });
+
+  test('headers that would be dropped or altered are refused', async () => {
+    const producer = backEnd.connect().producer();
+    for (const headers of [new Map([['a', 'b']]), 'ab', { '\ud800': 'a' }, [{ key: 5, value: 'a' }]]) {
+      const sent = producer.send({ topic: 'unused', value: 'a', headers: headers as never });
+      await expect(sent).rejects.toMatchObject({ code: 'INVALID_RECORD' });
+    }
+  });
+
   test('lingering gathers sends into one batch, and flush ends it', async () => {
     const counts: number[] = [];
     const log = backEnd.connect({
