@@ -5,7 +5,7 @@ import { MillraceError } from '../../core/common/errors.ts';
 import { silentLogger } from '../../core/common/logger.ts';
 import type { Admin, Consumer, ConsumerRecord, Log } from '../../core/index.ts';
 import { openEmbeddedBroker } from '../../core/open-log.ts';
-import { systemClock } from '../../core/platform/clock.ts';
+import { type Clock, systemClock } from '../../core/platform/clock.ts';
 import { systemNetwork } from '../../core/platform/network.ts';
 import { systemRandom } from '../../core/platform/random.ts';
 import { inProcessTransport } from '../../core/protocol/in-process-transport.ts';
@@ -28,6 +28,7 @@ export interface ClientOptions {
   /** Hides transactions v2 from the client. */
   v1?: boolean;
   retryTimeoutMs?: number;
+  clock?: Clock;
 }
 
 export interface BackEnd {
@@ -94,7 +95,7 @@ export function onEachBackEnd(suite: (backEnd: BackEnd) => void) {
           clientId: 'test',
           requestTimeoutMs: 30_000,
           retryTimeoutMs: options.retryTimeoutMs ?? 40_000,
-          clock: systemClock,
+          clock: options.clock ?? systemClock,
           random: systemRandom,
           logger: silentLogger,
         });

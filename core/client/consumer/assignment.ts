@@ -20,6 +20,8 @@ export class PartitionState implements TopicPartition {
   version: number = 0;
   /** That of the topic in which the position counts. */
   topicId: string | undefined;
+  /** When a fetch was last answered, by the monotonic clock. */
+  answeredAtMs: number = 0;
   /** The leader epoch of the last batch before `position`; -1 until one has been read. */
   recordEpoch: number = -1;
   /** The leader epoch in which `position` is known to follow that batch. */

@@ -98,6 +98,14 @@ export class FetchingConsumer implements BatchConsumer {
     this.#changed.notify();
   }
 
+  /** Moves back within what was fetched, so the offset still counts in the topic that it came from. */
+  refetch(position: PartitionOffset): void {
+    const state = this.#assignment.require(position);
+    const { topicId } = state;
+    this.seek(position);
+    state.topicId = topicId;
+  }
+
   pause(partitions: readonly TopicPartition[]): void {
     for (const partition of partitions) this.#assignment.require(partition).paused = true;
   }

@@ -2,6 +2,7 @@ import { MillraceError, messageOf, present } from '../../common/errors.ts';
 import type { Timer } from '../../platform/clock.ts';
 import { Codec, loadCodec } from '../../protocol/compression.ts';
 import { ErrorCode } from '../../protocol/error-codes.ts';
+import { Metadata } from '../../protocol/messages/cluster.ts';
 import { Fetch, Isolation } from '../../protocol/messages/records.ts';
 import type { ResponseOf } from '../../protocol/wire/api.ts';
 import type { Connection } from '../cluster/connection.ts';
@@ -16,6 +17,8 @@ import type { ConsumerSettings } from './settings.ts';
 const LONG_POLL_MS = 500;
 /** A long poll that leaves out a partition which is now wanted gets this long to return by itself. */
 const INTERRUPT_AFTER_MS = 5;
+/** A partition that went unfetched for this long may be of a topic that was deleted and filled again meanwhile. */
+const UNWATCHED_MS = 250;
 const WARN_AFTER_FAILURES = 8;
 
 type Answer = ResponseOf<typeof Fetch>['topics'][number]['partitions'][number];
@@ -133,9 +136,14 @@ export class Fetcher {
         maxBytes,
       })),
     };
+    const nowMs = this.#router.cluster.settings.clock.monotonicMs();
+    const unwatched = states.filter(
+      (state) => state.topicId !== undefined && nowMs - state.answeredAtMs > UNWATCHED_MS,
+    );
     this.#flights.set(leader, flight);
     try {
       const response = check(await connection.send(Fetch, request, { waitMs: LONG_POLL_MS }), 'Fetching');
+      if (unwatched.length > 0) await this.#learnTopicIds(connection, unwatched);
       flight.interrupt?.cancel();
       await this.#receive(flight, response);
       this.#failures.delete(leader);
@@ -146,6 +154,14 @@ export class Fetcher {
     }
     this.#flights.delete(leader);
     this.#host.onChange(!waits && !this.#resting.has(leader));
+  }
+
+  /** A fetch goes by name, so only metadata tells which topic has answered it. */
+  async #learnTopicIds(connection: Connection, states: readonly PartitionState[]): Promise<void> {
+    const topics = Array.from(new Set(states.map(({ topic }) => topic)), (name) => ({ name }));
+    this.#router.cluster.learn(
+      await connection.send(Metadata, { topics, allowAutoCreation: false }, { minVersion: 4 }),
+    );
   }
 
   /** Takes in every partition's answer, and then throws if one of them should be asked again. */
@@ -171,6 +187,7 @@ export class Fetcher {
     const position = present(state.position, 'a position');
     const topicId = this.#router.cluster.topics.get(state.topic)?.topicId;
     state.topicId ??= topicId;
+    state.answeredAtMs = this.#router.cluster.settings.clock.monotonicMs();
     const isAnotherTopic = topicId !== undefined && topicId !== state.topicId && position > 0;
     if (answer.errorCode === ErrorCode.OffsetOutOfRange || isAnotherTopic) {
       if (onOutOfRange === 'fail') {

@@ -2,8 +2,9 @@ import type { ByteSpan } from '../../common/bytes.ts';
 import { BadRecordError, messageOf } from '../../common/errors.ts';
 import type { Header } from '../../protocol/header.ts';
 import type { ConsumerOptions, ConsumerRecord, Deserializer } from '../api.ts';
-import type { BatchConsumer, RecordCursor, TopicPartition } from '../batch-api.ts';
+import type { RecordCursor, TopicPartition } from '../batch-api.ts';
 import { partitionName } from '../partitions.ts';
+import type { FetchingConsumer } from './batch-consumer.ts';
 import type { Mark, Progress } from './progress.ts';
 
 const NO_HEADERS: readonly Header[] = Object.freeze([]);
@@ -34,13 +35,13 @@ const NOT_PREPARED: Error = new Error('A deserializer is not prepared.');
 
 /** Turns fetched batches into record objects, only as they are asked for. */
 export class RecordFeed<Key, Value> {
-  readonly #consumer: BatchConsumer;
+  readonly #consumer: FetchingConsumer;
   readonly #progress: Progress;
   readonly #options: ConsumerOptions<Key, Value>;
   #cursors: Unread[] = [];
   #preparation: Promise<unknown> | undefined;
 
-  constructor(consumer: BatchConsumer, progress: Progress, options: ConsumerOptions<Key, Value>) {
+  constructor(consumer: FetchingConsumer, progress: Progress, options: ConsumerOptions<Key, Value>) {
     this.#consumer = consumer;
     this.#progress = progress;
     this.#options = options;
@@ -50,7 +51,6 @@ export class RecordFeed<Key, Value> {
     return this.#cursors.length === 0;
   }
 
-  /** Takes in a poll. Partitions with no records get a mark too, or a start at the latest offset is never committed. */
   /** What `take` has stopped for, if anything. */
   takePreparation(): Promise<unknown> | undefined {
     const preparation = this.#preparation;
@@ -58,6 +58,7 @@ export class RecordFeed<Key, Value> {
     return preparation;
   }
 
+  /** Takes in a poll. Partitions with no records get a mark too, or a start at the latest offset is never committed. */
   add(cursors: readonly RecordCursor[]): void {
     const unread = new Set(this.#cursors.map(({ mark }) => mark));
     const markAt = ({ topic, partition }: TopicPartition, offset: number): Mark => {
@@ -87,7 +88,7 @@ export class RecordFeed<Key, Value> {
   /** Has what was not handed out fetched again. */
   giveBack(partition: TopicPartition): void {
     const mark = this.#progress.find(partition);
-    if (this.drop(partition) && mark) this.#consumer.seek({ ...mark, offset: mark.handedOut });
+    if (this.drop(partition) && mark) this.#consumer.refetch({ ...mark, offset: mark.handedOut });
   }
 
   /** A record that cannot be read is thrown once those before it are out, and again until the consumer moves on. */

@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { ASSIGNORS } from '../../../core/client/group/assignors.ts';
 import type { LogClient } from '../../../core/client/log-client.ts';
+import { systemClock } from '../../../core/platform/clock.ts';
 import {
   type Exchange,
   newTopic,
@@ -71,6 +72,32 @@ onEachBackEnd((backEnd) => {
   test('records that the new leader has lost are an error, or are read anew', async () => {
     await expect((await afterElection(3, 'fail')).next()).rejects.toMatchObject({ code: 'LOG_TRUNCATED' });
     expect(await (await afterElection(3, 'reset')).next()).toEqual([[3, 5]]);
+  });
+
+  test.each([1, 3])('a topic that is made anew while its reader rests after %i records is noticed', async (count) => {
+    let [skippedMs, fetches] = [0, 0];
+    const log = backEnd.connect({
+      clock: { ...systemClock, monotonicMs: () => systemClock.monotonicMs() + skippedMs },
+      intercept: ({ name, deliver }) => {
+        if (name === 'Fetch') fetches++;
+        return deliver();
+      },
+    });
+    const other = backEnd.connect();
+    const topic = await newTopic(other.admin);
+    const fill = (values: string[]) => other.producer().sendBatch(values.map((value) => ({ topic, value })));
+    await fill(numbered(3));
+    const consumer = log.consumer({ partitions: [{ topic, partition: 0 }], maxPollRecords: count });
+    await take(consumer, count);
+    consumer.pause();
+    await other.admin.deleteTopics([topic]);
+    await other.admin.createTopics([{ topic, partitions: 1 }]);
+    await fill(numbered(6, 100));
+    // No fetch was waiting, to hear of the deletion.
+    expect(fetches).toBe(1);
+    skippedMs = 1000;
+    consumer.resume();
+    await expect(take(consumer, 1)).rejects.toMatchObject({ code: 'OFFSET_OUT_OF_RANGE' });
   });
 
   test('a cooperative member goes on reading while its group waits for another', async () => {
