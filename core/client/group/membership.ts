@@ -57,7 +57,8 @@ export class Membership {
   /** Takes note of what the coordinator said to any request of this generation. */
   noteRefusal(error: unknown, metadata: GroupMetadata): void {
     if (metadata !== this.metadata || this.joining !== undefined) return;
-    if (hasCode(error, ErrorCode.FencedInstanceId)) this.fatal = error;
+    // Refused heartbeats keep no session alive, so the partitions would be read by their next owner too.
+    if (hasCode(error, ErrorCode.FencedInstanceId, ErrorCode.GroupAuthorizationFailed)) this.fatal = error;
     else if (!this.#noteStale(error)) return;
     this.#onChange();
   }

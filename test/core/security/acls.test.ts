@@ -231,3 +231,13 @@ test('a client needs each right in turn, and is told at once which it lacks', as
     partition: 0,
   });
 });
+
+test('a consumer that loses its right to the group stops reading', async () => {
+  const { client, grant } = await startWithTopics();
+  await grant('Read topic mine', 'Read group audit');
+  const log = await client(as('ann'));
+  const consumer = log.consumer({ groupId: 'audit', topics: ['mine'], heartbeatIntervalMs: 20 });
+  while (consumer.position({ topic: 'mine', partition: 0 }) === undefined) await consumer.poll(20);
+  await grant(acl('Read group audit', DENY));
+  await expect(consumer.poll(3000)).rejects.toMatchObject({ code: 'GROUP_AUTHORIZATION_FAILED' });
+});
