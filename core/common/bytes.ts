@@ -14,6 +14,11 @@ export function spanOf(data: Uint8Array | string): ByteSpan {
   return { bytes, start: 0, end: bytes.length };
 }
 
+/** False if it has half of a surrogate pair, which UTF-8 cannot spell. */
+export function isWellFormed(text: string): boolean {
+  return (text as string & { isWellFormed(): boolean }).isWellFormed();
+}
+
 export function copyOf(span: ByteSpan): Buffer {
   return Buffer.from(span.bytes.subarray(span.start, span.end));
 }

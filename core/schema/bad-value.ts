@@ -1,3 +1,4 @@
+import { isWellFormed } from '../common/bytes.ts';
 import { BadRecordError } from '../common/errors.ts';
 
 const SHOWN_CHARACTERS = 80;
@@ -17,10 +18,6 @@ export function outOfRange(text: string, typeName: string, hint?: string): BadRe
 
 export function ambiguousValue(text: string, readings: string, hint: string): BadRecordError {
   return new BadRecordError('AMBIGUOUS_VALUE', { message: `${quoteValue(text)} is ambiguous: ${readings}.`, hint });
-}
-
-export function isWellFormed(text: string): boolean {
-  return (text as string & { isWellFormed(): boolean }).isWellFormed();
 }
 
 /** JSON can spell half of a surrogate pair, but UTF-8 cannot, and would hold another character in its place. */

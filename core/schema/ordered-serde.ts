@@ -1,7 +1,6 @@
 // Rows as bytes that sort as the rows do. Equal rows give equal bytes, and no row's bytes begin another's.
-import type { ByteSpan, ByteWriter } from '../common/bytes.ts';
+import { type ByteSpan, type ByteWriter, isWellFormed } from '../common/bytes.ts';
 import { BadRecordError } from '../common/errors.ts';
-import { isWellFormed } from './bad-value.ts';
 import { comparatorFor, sortedEntries } from './compare.ts';
 import { Decimal, powerOfTen } from './decimal.ts';
 import { highWordOf, joinWords, lowWordOf } from './int64.ts';

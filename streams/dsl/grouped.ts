@@ -110,7 +110,7 @@ export class GroupedStream<K, V> {
   #fold<State>(operator: string, store: StateName, folding: Folding<K, V, State>): Table<K, State> {
     const { draft, stream, readBy } = this[PARTS];
     const options = { ...lower<NonNullable<K>, NonNullable<V>, State>(store, folding), isEmpty: isNothing };
-    const table = draft.label(operator, stream.aggregate(options));
+    const table = draft.label(operator, stream.aggregate<State>(options));
     return new Table<K, State>({
       draft,
       table,

@@ -60,6 +60,7 @@ export class BrokerConfig {
   constructor(properties: Properties, logger: Logger) {
     this.#static = checkProperties(properties, logger);
     this.nodeId = Number(this.#static['node.id'] ?? this.text('broker.id') ?? this.text('node.id'));
+    for (const warning of this.#idleSecuritySettings()) logger.warn(warning);
   }
 
   text(name: BrokerSettingName): string | null {
@@ -104,6 +105,20 @@ export class BrokerConfig {
     const factor = inherits.find(([property]) => property === first.name)?.[1] ?? 1;
     const value = factor === 1 ? first.value : String(Math.max(Number(first.value) * factor, -1));
     return { value, source: first.source, synonyms };
+  }
+
+  /** These are well formed and yet apply to nothing, so a door would not be as its operator thinks. */
+  *#idleSecuritySettings(): Iterable<string> {
+    const listeners = this.list('listeners').map((entry) => entry.toLowerCase().split(':')[0]);
+    for (const property of Object.keys(this.#static)) {
+      const listener = /^listener\.name\.([\w-]+)\./.exec(property)?.[1];
+      if (listener === undefined || listeners.includes(listener)) continue;
+      yield `The broker property ${property} has no effect, since listeners has none named ${listener.toUpperCase()}.`;
+    }
+    for (const entry of (this.text('super.users') ?? '').split(';').map((each) => each.trim())) {
+      if (entry === '' || (entry.startsWith('User:') && !/,\s*User:/.test(entry))) continue;
+      yield `"${entry}" in super.users matches nobody. Write User:NAME, with semicolons between users.`;
+    }
   }
 
   #synonyms(names: readonly string[]): Synonym[] {

@@ -1,4 +1,4 @@
-import { type ByteSpan, copyOf, spanOf } from '../../common/bytes.ts';
+import { type ByteSpan, copyOf, isWellFormed, spanOf } from '../../common/bytes.ts';
 import { BadRecordError } from '../../common/errors.ts';
 import type { Header } from '../../protocol/header.ts';
 import type { Bytes, ProducerOptions, ProducerRecord } from '../api.ts';
@@ -13,9 +13,8 @@ export interface EncodedRecord<Key, Value> {
 
 const NO_HEADERS: readonly Header[] = [];
 
-/** UTF-8 has no spelling for half a surrogate pair, so it would be replaced. */
 function isText(data: unknown): boolean {
-  return typeof data === 'string' && (data as string & { isWellFormed(): boolean }).isWellFormed();
+  return typeof data === 'string' && isWellFormed(data);
 }
 
 function bytesOf(data: unknown, part: string, topic: string): ByteSpan | null {
