@@ -87,6 +87,8 @@ export interface OutputPlan {
   /** Over the row for a stream, and over the key for a table. Missing where records keep the key that they have. */
   readonly keys: readonly Typed[] | undefined;
   readonly values: readonly Typed[];
+  /** What messages call the values, where the relation's columns are not the user's. */
+  readonly valueNames?: readonly string[];
   /** Whether the source's bytes are already right. */
   readonly copiesKey: boolean;
   readonly copiesValue: boolean;

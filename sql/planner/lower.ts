@@ -200,7 +200,7 @@ function lowerTableQuery(lowering: Lowering): TableRows {
 
 function selectFromTable(rows: TableRows, { plan: { output }, forgive }: Lowering): TableRows {
   const { key: layout, value } = output.relation.schema;
-  const selected = rows.mapValues(selector(output.values, value, forgive));
+  const selected = rows.mapValues(selector(output.values, value, forgive, output.valueNames));
   if (!output.keys) return selected;
   const compute = selector(output.keys, layout, undefined);
   return selected.mapKeys((key) => inWindowOf(key, compute(columnsOfKey(key))));
@@ -209,7 +209,7 @@ function selectFromTable(rows: TableRows, { plan: { output }, forgive }: Lowerin
 /** In ksqlDB a bare value that is NULL makes a record with no value. */
 function valueSelector({ plan: { output, settings }, forgive }: Lowering): (row: Row) => Row | null {
   const { value } = output.relation.schema;
-  const select = selector(output.values, value, forgive);
+  const select = selector(output.values, value, forgive, output.valueNames);
   if (!settings.ksqldb || !(value.format.unwrapped || value.format.name === 'KAFKA')) return select;
   return (row) => {
     const selected = select(row);
@@ -218,7 +218,12 @@ function valueSelector({ plan: { output, settings }, forgive }: Lowering): (row:
 }
 
 /** Where failures are forgiven, as in ksqlDB, an absent column is NULL too. */
-function selector(expressions: readonly Typed[], { columns }: RowLayout, forgive: Forgive): (row: Row) => Row {
-  const compute = evaluateRow(expressions, (index) => `Column ${columns[index]?.name}`, forgive);
+function selector(
+  expressions: readonly Typed[],
+  { columns }: RowLayout,
+  forgive: Forgive,
+  names: readonly string[] = columns.map(({ name }) => name),
+): (row: Row) => Row {
+  const compute = evaluateRow(expressions, (index) => `Column ${names[index]}`, forgive);
   return forgive ? (row) => compute(row).map((value) => value ?? null) : compute;
 }

@@ -34,6 +34,7 @@ export function selectAsQuery(plan: SelectPlan, topic: string): SelectQuery {
     relation: { name: topic, topic, schema },
     keys: isTable ? undefined : [],
     values,
+    valueNames: values.map((_, index) => selected[index]?.name ?? 'of ORDER BY'),
     copiesKey: false,
     copiesValue: false,
     partitions: undefined,
