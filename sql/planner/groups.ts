@@ -1,5 +1,4 @@
 // GROUP BY. An input holds the operand of each aggregate call, and a state holds what each has accumulated.
-import { ByteWriter } from '../../core/common/bytes.ts';
 import { present } from '../../core/common/errors.ts';
 import { bigintOf } from '../../core/schema/int64.ts';
 import type { Row, Serde, Value } from '../../core/schema/types.ts';
@@ -8,11 +7,11 @@ import type { EntryOptions, GroupEntries } from '../../streams/operators/group-e
 import type { AggregateCall, GroupingPlan, QueryPlan } from '../analyzer/plan.ts';
 import { WINDOW_COLUMNS } from '../analyzer/scope.ts';
 import type { Typed } from '../analyzer/typed.ts';
-import { BIGINT, isNested, nameOfType } from '../analyzer/types.ts';
+import { BIGINT, nameOfType } from '../analyzer/types.ts';
 import type { Spread } from '../functions/spread.ts';
 import { evaluateCondition, evaluateRow, type Forgive, inPart } from './evaluate.ts';
 import type { Lowering, Rows } from './lowering.ts';
-import { columnsOfKey, internalKeySerde, internalRowSerde, type Key, typesOf } from './serdes.ts';
+import { canonicalKey, columnsOfKey, hasVariants, internalKeySerde, internalRowSerde, type Key, typesOf } from './serdes.ts';
 import { groupState } from './signatures.ts';
 
 type Step = (state: Value, value: Value, offset: number, entries: GroupEntries | undefined) => Value;
@@ -120,13 +119,7 @@ function operandsOf(calls: readonly AggregateCall[], forgive: Forgive): (row: Ro
   return evaluateRow(operands, (index) => (calls[index] as AggregateCall).label, forgive);
 }
 
-function hasVariants(keys: readonly Typed[]): boolean {
-  return keys.some(
-    ({ type }) => isNested(type) || type.kind === 'DOUBLE' || (type.kind === 'DECIMAL' && type.precision === undefined),
-  );
-}
-
-/** Equal keys must also be written alike in the result: absent as NULL, -0 as 0, and 1.50 as 1.5 where scales vary. */
+/** Equal keys must also be written alike in the result. */
 function groupKey(keys: readonly Typed[], forgive: Forgive): (row: Row) => Row {
   const compute = evaluateRow(keys, () => 'GROUP BY', forgive);
   if (!hasVariants(keys)) {
@@ -136,12 +129,8 @@ function groupKey(keys: readonly Typed[], forgive: Forgive): (row: Row) => Row {
       return key;
     };
   }
-  const serde = internalKeySerde(keys);
-  const writer = new ByteWriter();
-  return (row) => {
-    serde.encode(compute(row), writer.reset());
-    return serde.decode(writer);
-  };
+  const canonical = canonicalKey(keys);
+  return (row) => canonical(compute(row));
 }
 
 function folding(grouping: GroupingPlan, direction: 'add' | 'subtract'): Fold {

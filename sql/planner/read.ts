@@ -10,7 +10,7 @@ import type { ScopeColumn, ScopeSource } from '../analyzer/scope.ts';
 import { inputsOf } from '../analyzer/typed.ts';
 import { timestampReader } from '../functions/time-texts.ts';
 import { DEFAULT_SETTINGS, type Settings } from '../settings.ts';
-import { columnsOfKey, type Key, keySerde } from './serdes.ts';
+import { columnsOfKey, type Key, keySerde, tableKeySerde } from './serdes.ts';
 
 export type RowCallback<Result> = Callback<Key | null, Row, Result>;
 
@@ -106,7 +106,7 @@ export function sourceOptions(
     from.part === 'value' ? [from.position] : [],
   );
   return {
-    key: keySerde(relation.schema),
+    key: (relation.schema.kind === 'table' ? tableKeySerde : keySerde)(relation.schema),
     value: rowSerde(relation.schema.value, { only }),
     timestamp: eventTimeOf(relation, settings),
   };

@@ -1,9 +1,10 @@
+import { ByteWriter } from '../../core/common/bytes.ts';
 import { orderedSerde } from '../../core/schema/ordered-serde.ts';
 import { rowSerde } from '../../core/schema/row-serde.ts';
 import type { ColumnType, Row, Serde, TopicSchema } from '../../core/schema/types.ts';
 import { type Windowed, windowedSerde } from '../../streams/graph.ts';
 import type { Typed } from '../analyzer/typed.ts';
-import { BOOLEAN } from '../analyzer/types.ts';
+import { BOOLEAN, isNested } from '../analyzer/types.ts';
 
 /** A record's key columns, with its window if it has one. */
 export type Key = Row | Windowed<Row>;
@@ -23,6 +24,34 @@ export function windowed(serde: Serde<Row>, window: TopicSchema['window']): Serd
 
 export function keySerde({ key, window }: TopicSchema): Serde<Key> {
   return windowed(rowSerde(key), window);
+}
+
+/** A table's store finds a row by its key as this writes it, so equal keys must get equal bytes. */
+export function tableKeySerde({ key, window }: TopicSchema): Serde<Key> {
+  const canonical = canonicalKey(key.columns);
+  const alike = (serde: Serde<Row>): Serde<Row> => ({
+    encode: (row, writer) => serde.encode(canonical(row), writer),
+    decode: (span) => serde.decode(span),
+    schemas: serde.schemas && { ...serde.schemas, local: alike(serde.schemas.local) },
+  });
+  return windowed(alike(rowSerde(key)), window);
+}
+
+export function hasVariants(keys: readonly Pick<Typed, 'type'>[]): boolean {
+  return keys.some(
+    ({ type }) => isNested(type) || type.kind === 'DOUBLE' || (type.kind === 'DECIMAL' && type.precision === undefined),
+  );
+}
+
+/** Gives absent as NULL, -0 as 0, and 1.50 as 1.5 where scales vary. */
+export function canonicalKey(keys: readonly Pick<Typed, 'type'>[]): (key: Row) => Row {
+  if (!hasVariants(keys)) return (key) => keys.map((_, index) => key[index] ?? null);
+  const serde = internalKeySerde(keys);
+  const writer = new ByteWriter();
+  return (key) => {
+    serde.encode(key, writer.reset());
+    return serde.decode(writer);
+  };
 }
 
 /** A bare NULL is stored as any type would store it. */
