@@ -54,11 +54,19 @@ function literalOf(value: unknown, position: number, depth: number): string {
   throw refusal(`Parameter ${position + 1} has a form that this server does not know.`);
 }
 
+export interface BoundStatement {
+  readonly sql: string;
+  /** Where the parameters' literals start in it. */
+  readonly offsets: readonly number[];
+}
+
 /** Replaces each `?` in turn, or each `$1`, `$2` and so on. */
-export function bindParameters(statement: string, parameters: readonly unknown[]): string {
+export function bindParameters(statement: string, parameters: readonly unknown[]): BoundStatement {
   const used = new Set<number>();
   const styles = new Set<string>();
-  const bound = statement.replace(PLACEHOLDERS, (piece, placeholder: string | undefined) => {
+  const offsets: number[] = [];
+  let growth = 0;
+  const sql = statement.replace(PLACEHOLDERS, (piece, placeholder: string | undefined, offset: number) => {
     if (placeholder === undefined) return piece;
     if (styles.add(placeholder.charAt(0)).size > 1) throw refusal('A statement cannot mix ? with $1.', 'Use one.');
     const position = placeholder === '?' ? used.size : Number(placeholder.slice(1)) - 1;
@@ -67,9 +75,12 @@ export function bindParameters(statement: string, parameters: readonly unknown[]
     }
     used.add(position);
     // The spaces keep the literal from merging with a neighbour.
-    return ` ${literalOf(parameters[position], position, 0)} `;
+    const literal = ` ${literalOf(parameters[position], position, 0)} `;
+    offsets.push(offset + growth + 1);
+    growth += literal.length - piece.length;
+    return literal;
   });
   const unused = parameters.findIndex((_, position) => !used.has(position));
-  if (unused < 0) return bound;
+  if (unused < 0) return { sql, offsets };
   throw refusal(`The statement does not use parameter ${unused + 1}.`, 'Write ? for it, with no quotes around it.');
 }

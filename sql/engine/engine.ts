@@ -95,9 +95,10 @@ class Engine implements SqlService {
   run(statement: string, session: Session, parameters?: readonly unknown[]): Result | Promise<Result> {
     if (this.#closed) throw new MillraceError('CLOSED', { message: 'The server is stopping.' });
     const filled = fillVariables(statement, session);
-    const sql = parameters ? bindParameters(filled, parameters) : filled;
+    const bound = parameters && bindParameters(filled, parameters);
+    const sql = bound?.sql ?? filled;
     const form = formOf(sql, session.properties.size === 0 ? '' : JSON.stringify([...session.properties]));
-    return (form && this.#selects.lookUpAgain(form)) ?? this.#parseAndRun(sql, session, form);
+    return (form && this.#selects.lookUpAgain(form)) ?? this.#parseAndRun(sql, session, form, bound?.offsets);
   }
 
   async inserter(target: string): Promise<(rows: readonly Buffer[]) => Promise<InsertOutcome>> {
@@ -180,11 +181,17 @@ class Engine implements SqlService {
     ]);
   }
 
-  async #parseAndRun(sql: string, session: Session, form: Form | undefined): Promise<Result> {
+  async #parseAndRun(
+    sql: string,
+    session: Session,
+    form: Form | undefined,
+    parameterOffsets: readonly number[] = [],
+  ): Promise<Result> {
     // A wrong property is no mistake in the statement, so it gets no caret.
     const preferences = preferencesOf(session.properties);
     try {
       const statement = parseOne(sql, preferences.settings);
+      if (statement.kind === 'select') refuseBoundPosition(statement.query, parameterOffsets);
       // What any server has answered for is known here. A look-up of a known form does not wait for this.
       if (statement.kind !== 'set' && statement.kind !== 'define') await this.#commander.catchUp();
       return await this.#dispatch(statement, sql, session, preferences, form);
@@ -290,5 +297,14 @@ class Engine implements SqlService {
     const { state, queries } = this.#commander;
     const stored = Array.from(state.queries.values(), (query) => factsOf(query, queries.runOf(query.id)));
     return { options: this.#options, state, session, stored, open: [...this.#selects.open.values()] };
+  }
+}
+
+/** Once it is bound, a number looks like a column's position. */
+function refuseBoundPosition({ orderBy = [] }: Query, parameterOffsets: readonly number[]): void {
+  for (const { expression } of orderBy) {
+    if (expression.kind !== 'number' || !parameterOffsets.includes(expression.offset)) continue;
+    const message = 'A parameter is a value, so it cannot choose a column for ORDER BY.';
+    throw new SqlError('SQL_INVALID', expression.offset, message, "Write the column's name in the statement.");
   }
 }

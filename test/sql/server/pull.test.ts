@@ -202,3 +202,13 @@ test('a total over no rows is one row', async () => {
   ]);
   expect(await rows('SELECT COUNT(*) AS a FROM numbers HAVING COUNT(*) = 0')).toEqual([]);
 });
+
+test('a parameter is no position in ORDER BY', async () => {
+  const { client } = await withUsers();
+  for (const order of ['?', 'name, (?) DESC']) {
+    const query = client.query(`SELECT id, age FROM users ORDER BY ${order}`, [2]);
+    await expect(query).rejects.toThrow(/parameter is a value/);
+  }
+  const rows = await client.query('SELECT id FROM users WHERE id > ? ORDER BY id % ?, 1 DESC LIMIT ?', [0, 2, 3]);
+  expect(rows).toEqual([{ id: 10 }, { id: 2 }, { id: 3 }]);
+});
