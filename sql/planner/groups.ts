@@ -11,7 +11,15 @@ import { BIGINT, nameOfType } from '../analyzer/types.ts';
 import type { Spread } from '../functions/spread.ts';
 import { evaluateCondition, evaluateRow, type Forgive, inPart } from './evaluate.ts';
 import type { Lowering, Rows } from './lowering.ts';
-import { canonicalKey, columnsOfKey, hasVariants, internalKeySerde, internalRowSerde, type Key, typesOf } from './serdes.ts';
+import {
+  canonicalKey,
+  columnsOfKey,
+  hasVariants,
+  internalKeySerde,
+  internalRowSerde,
+  type Key,
+  typesOf,
+} from './serdes.ts';
 import { groupState } from './signatures.ts';
 
 type Step = (state: Value, value: Value, offset: number, entries: GroupEntries | undefined) => Value;

@@ -28,6 +28,7 @@ import {
   inWindowOf,
   type Key,
   keySerde,
+  tableKeySerde,
   windowed,
 } from './serdes.ts';
 import { filtersAround, subqueryPrefix, tableState } from './signatures.ts';
@@ -49,9 +50,11 @@ export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings 
   const result = builder.lower(plan, '', '');
   const { relation, copiesKey, copiesValue, partitions, config } = plan.output;
   const source = builder.serdes.get(plan.source.relation);
+  // A group's key has only one form already.
+  const keySerdeOf = plan.role === 'table' && !plan.grouping ? tableKeySerde : keySerde;
   // Giving the sink the source's own serde is what lets the bytes through.
   const sink: SinkOptions<Key, Row> = {
-    key: (copiesKey && source?.key) || keySerde(relation.schema),
+    key: (copiesKey && source?.key) || keySerdeOf(relation.schema),
     value: (copiesValue && source?.value) || rowSerde(relation.schema.value),
     timestamp: eventTimeOf(relation, plan.settings),
     partitions,

@@ -26,7 +26,7 @@ export function keySerde({ key, window }: TopicSchema): Serde<Key> {
   return windowed(rowSerde(key), window);
 }
 
-/** A table's store finds a row by its key as this writes it, so equal keys must get equal bytes. */
+/** Stores and topics tell a table's rows apart by their keys' bytes, so equal keys must get equal bytes. */
 export function tableKeySerde({ key, window }: TopicSchema): Serde<Key> {
   const canonical = canonicalKey(key.columns);
   const alike = (serde: Serde<Row>): Serde<Row> => ({

@@ -301,3 +301,26 @@ test.each(['STDDEV_SAMP(x)', 'CORRELATION(id, x)'])('a NaN that leaves %s is an 
     INSERT INTO t VALUES (1, 1), (2, 2), (3, CAST('NaN' AS DOUBLE)), (3, 3)`);
   await expect(sql.query(`SELECT ${call} FROM t`)).rejects.toThrow(/A row with NaN has changed/);
 });
+
+test.each([
+  ['SELECT 1 / n AS ratio FROM events', /Column ratio/],
+  ['SELECT id, 1 / SUM(n) AS ratio FROM events GROUP BY id', /Column ratio/],
+  ['SELECT id FROM events GROUP BY id ORDER BY 1 / SUM(n)', /Column of ORDER BY/],
+])('a failure in %s names its column', async (query, expected) => {
+  const sql = await testSql(EVENTS);
+  await sql.send('events', { key: 'a', value: { n: 0 } });
+  await expect(sql.query(query)).rejects.toThrow(expected);
+});
+
+test.each([
+  ['id DECIMAL PRIMARY KEY', 'JSON', Decimal.parse('1.5'), Decimal.parse('1.50')],
+  ['id DECIMAL PRIMARY KEY', 'JSON_SR', Decimal.parse('1.5'), Decimal.parse('1.50')],
+  ['id INT PRIMARY KEY, part INT PRIMARY KEY', 'JSON', { id: 1 }, { id: 1, part: null }],
+])('equal keys are one row of a table, however they are written: %s in %s', async (columns, format, first, second) => {
+  const sql = await testSql(`CREATE TABLE prices (${columns}, n INT) WITH (key_format='${format}')`);
+  await sql.send('prices', { key: first, value: { n: 1 } }, { key: second, value: { n: 2 } });
+  expect((await sql.query('SELECT COUNT(*), SUM(n) FROM prices')).rows).toMatchObject([{ values: [1, 2] }]);
+  expect((await sql.query('SELECT n FROM prices')).rows).toMatchObject([{ values: [2] }]);
+  await sql.send('prices', { key: first, value: null });
+  expect((await sql.query('SELECT n FROM prices WHERE n > 0')).rows).toEqual([]);
+});
