@@ -23,15 +23,15 @@ export interface Layout {
 }
 
 /** Why the state that was built under one layout would be wrong under the other, if it would. */
-function conflictOf(stored: Layout, wanted: Layout): string | undefined {
+function conflictOf(stored: Layout, wanted: Layout, keepsInputs: boolean): string | undefined {
   if (stored.version !== wanted.version) {
     return `it has format ${stored.version}, and this Millrace reads format ${wanted.version}`;
   }
   const topics = new Set([...Object.keys(stored.internal), ...Object.keys(wanted.internal)]);
-  if (topics.size === 0) return undefined;
-  if (stored.inputs.join() !== wanted.inputs.join()) {
+  if ((topics.size > 0 || keepsInputs) && stored.inputs.join() !== wanted.inputs.join()) {
     return `it was built from ${stored.inputs.join(' and ')}, and the step now reads ${wanted.inputs.join(' and ')}`;
   }
+  if (topics.size === 0) return undefined;
   for (const topic of [...topics].sort()) {
     const [before, now] = [stored.internal[topic], wanted.internal[topic]];
     if (!now) return `the step no longer has the ${before?.label}`;
@@ -45,8 +45,8 @@ function conflictOf(stored: Layout, wanted: Layout): string | undefined {
   return replaced && `the topic ${replaced[0]} has been deleted since`;
 }
 
-export function refuseConflict(step: string, stored: Layout, wanted: Layout): void {
-  const conflict = conflictOf(stored, wanted);
+export function refuseConflict(step: string, stored: Layout, wanted: Layout, keepsInputs: boolean = false): void {
+  const conflict = conflictOf(stored, wanted, keepsInputs);
   if (conflict === undefined) return;
   throw new UsageError('INCOMPATIBLE_STATE', {
     message: `The state of ${step} does not fit the step as it is now: ${conflict}.`,

@@ -55,7 +55,7 @@ export async function prepareGraph(
     topicIds: await topicIdsOf(log, [...sources, ...internal]),
   });
   const stored = entries.get(LAYOUT_KEY) as Layout | undefined;
-  if (stored && hasReadAnything(entries)) refuseConflict(name, stored, await describe());
+  if (stored && hasReadAnything(entries)) refuseConflict(name, stored, await describe(), graph.settings.keepsInputs);
   else await dropMisfits(context, internal, Object.keys(stored?.internal ?? {}), admitted);
   // The plan sets the partition counts of internal topics, since they must match those of the tasks.
   const topicSettings = (topic: string): TopicSettings => ({ config: context.topicSettings(topic)?.config });

@@ -226,3 +226,16 @@ test('a server holds at most 1,000 open queries', async () => {
   await (first as Rows).close();
   expect(await client.query('SELECT * FROM items')).toEqual([]);
 });
+
+test('OR REPLACE cannot give a table with no state another input, whose rows would join the old ones', async () => {
+  const { client, settles } = await startServer();
+  await client.execute(`CREATE TABLE a (id INT PRIMARY KEY, n INT); CREATE TABLE b (id INT PRIMARY KEY, n INT);
+    INSERT INTO a VALUES (1, 1); CREATE TABLE result AS SELECT id, n FROM a;`);
+  await settles('SELECT * FROM result', [[1, 1]]);
+  await expect(client.execute('CREATE OR REPLACE TABLE result AS SELECT id, n FROM b')).rejects.toThrow(
+    /built from a, and the step now reads b/,
+  );
+  await client.execute(`CREATE OR REPLACE TABLE result AS SELECT id, n, n + 1 AS next FROM a;
+    INSERT INTO a VALUES (1, 2);`);
+  await settles('SELECT * FROM result', [[1, 2, 3]]);
+});
