@@ -68,6 +68,8 @@ export interface SinkOptions<K, V> extends Serdes<K, V> {
   /** For a new topic, unless the pipeline's `topics` says otherwise. Default: as many as the input has. */
   readonly partitions?: number | undefined;
   readonly config?: Readonly<Record<string, string>> | undefined;
+  /** How the records are written. A change is refused, since readers would misread the earlier ones. */
+  readonly format?: string | undefined;
 }
 
 export interface RepartitionOptions<K, V> extends Serdes<K, V>, StateName {

@@ -1,5 +1,6 @@
 // Names and signatures of a query's state. A signature holds all that the stored data depends on, and nothing else,
 // so that an edit which leaves the data right keeps it.
+import type { RowLayout, TopicSchema } from '../../core/schema/types.ts';
 import type { StateName } from '../../streams/graph.ts';
 import { describe, describeAll } from '../analyzer/describe.ts';
 import { describeKey } from '../analyzer/output.ts';
@@ -127,4 +128,13 @@ export function groupState(
   const rows = isFinal ? '' : `${clause('HAVING', having)} KEY ${describeKey(plan.output.relation.schema.key)}`;
   const signature = `${aggregates} FROM ${describeInput(plan)} GROUP BY ${describeTyped(keys)}${describeWindows(windows)}${rows}`;
   return { name: `${prefix}groups`, signature: `${signature}${outerFilters}` };
+}
+
+/** What a reader must know to take a record apart. Columns that go by name can come and go. */
+export function describeFormats({ key, value, window }: TopicSchema): string {
+  const of = ({ columns, format: { name, unwrapped, delimiter = ',' } }: RowLayout): string => {
+    if (name === 'DELIMITED') return `${columns.length} columns DELIMITED by ${JSON.stringify(delimiter)}`;
+    return unwrapped && name !== 'KAFKA' ? `unwrapped ${name}` : name;
+  };
+  return `keys in ${of(key)}${window ? ` with a ${window.kind} window` : ''} and values in ${of(value)}`;
 }

@@ -18,6 +18,8 @@ export interface Layout {
   readonly inputs: readonly string[];
   /** By topic. */
   readonly internal: Readonly<Record<string, InternalTopicLayout>>;
+  /** By topic, for the outputs that state one. */
+  readonly formats?: Readonly<Record<string, string>>;
   /** Of the inputs and the internal topics that exist. */
   readonly topicIds: Readonly<Record<string, string>>;
 }
@@ -26,6 +28,10 @@ export interface Layout {
 function conflictOf(stored: Layout, wanted: Layout, keepsInputs: boolean): string | undefined {
   if (stored.version !== wanted.version) {
     return `it has format ${stored.version}, and this Millrace reads format ${wanted.version}`;
+  }
+  for (const [topic, now] of Object.entries(wanted.formats ?? {})) {
+    const before = stored.formats && Object.hasOwn(stored.formats, topic) ? stored.formats[topic] : now;
+    if (before !== now) return `it has written ${topic} with ${before}, and would go on with ${now}`;
   }
   const topics = new Set([...Object.keys(stored.internal), ...Object.keys(wanted.internal)]);
   if ((topics.size > 0 || keepsInputs) && stored.inputs.join() !== wanted.inputs.join()) {

@@ -46,12 +46,16 @@ export async function prepareGraph(
   const { stages } = outline;
   const sources = sourcesOf(graph);
   const internal = stages.flatMap((stage) => internalTopicsOf(context, stage));
+  const formats = graph.nodes.flatMap((node) =>
+    node.kind === 'sink' && node.options.format ? [[node.topic, node.options.format]] : [],
+  );
   const describe = async (): Promise<Layout> => ({
     version: LAYOUT_VERSION,
     inputs: sources.map(({ topic }) => topic).sort(),
     internal: Object.fromEntries(
       internal.map(({ topic, label, signature, partitions }) => [topic, { label, signature, partitions }]),
     ),
+    ...(formats.length > 0 && { formats: Object.fromEntries(formats) }),
     topicIds: await topicIdsOf(log, [...sources, ...internal]),
   });
   const stored = entries.get(LAYOUT_KEY) as Layout | undefined;

@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { millrace } from '../support/command.ts';
@@ -39,4 +39,15 @@ test('check shows the line of a mistake with a caret', async () => {
   const { status, stderr } = await millrace(['check', 'q.sql'], { cwd });
   expect(status).toBe(2);
   expect(stderr).toMatch(/^q\.sql:2:27: Unknown column "nte".*\nCREATE STREAM t AS SELECT nte FROM s;\n {26}\^\n/);
+});
+
+test('a query with no state needs a reset to change its delimiter', async () => {
+  const cwd = temporaryFolder({ 'in.csv': 'a,b\nx;y,z\n' });
+  const run = (delimiter: string) => {
+    const sql = `CREATE STREAM lines WITH (value_format='DELIMITED', value_delimiter='${delimiter}') AS SELECT a, b FROM given`;
+    writeFileSync(join(cwd, 'p.yaml'), `sources: { given: { type: file, path: in.csv } }\nsql: ${sql}`);
+    return millrace(['run', 'p.yaml', '--once'], { cwd });
+  };
+  expect((await run(',')).status).toBe(0);
+  expect((await run(';')).stderr).toMatch(/has written lines with .*",".*millrace reset/s);
 });
