@@ -70,6 +70,8 @@ export interface SinkOptions<K, V> extends Serdes<K, V> {
   readonly config?: Readonly<Record<string, string>> | undefined;
   /** How the records are written. A change is refused, since readers would misread the earlier ones. */
   readonly format?: string | undefined;
+  /** Of a table's rows. A new one gets a warning, since rows that do not change will lack it. */
+  readonly columns?: readonly string[] | undefined;
 }
 
 export interface RepartitionOptions<K, V> extends Serdes<K, V>, StateName {

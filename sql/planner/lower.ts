@@ -61,6 +61,7 @@ export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings 
     partitions,
     config,
     format: describeFormats(relation.schema),
+    columns: plan.role === 'table' ? relation.schema.value.columns.map(({ name }) => name) : undefined,
   };
   result.to(relation.topic, sink);
   return graph;

@@ -20,6 +20,8 @@ export interface Layout {
   readonly internal: Readonly<Record<string, InternalTopicLayout>>;
   /** By topic, for the outputs that state one. */
   readonly formats?: Readonly<Record<string, string>>;
+  /** Likewise. */
+  readonly columns?: Readonly<Record<string, readonly string[]>>;
   /** Of the inputs and the internal topics that exist. */
   readonly topicIds: Readonly<Record<string, string>>;
 }
@@ -49,6 +51,15 @@ function conflictOf(stored: Layout, wanted: Layout, keepsInputs: boolean): strin
   }
   const replaced = Object.entries(stored.topicIds).find(([topic, id]) => wanted.topicIds[topic] !== id);
   return replaced && `the topic ${replaced[0]} has been deleted since`;
+}
+
+/** The columns that the rows written so far do not have. Readers match names in any case. */
+export function newColumnsOf(stored: Layout, wanted: Layout): string[] {
+  const before = new Map(Object.entries(stored.columns ?? {}));
+  return Object.entries(wanted.columns ?? {}).flatMap(([topic, names]) => {
+    const known = new Set((before.get(topic) ?? names).map((name) => name.toLowerCase()));
+    return names.filter((name) => !known.has(name.toLowerCase()));
+  });
 }
 
 export function refuseConflict(step: string, stored: Layout, wanted: Layout, keepsInputs: boolean = false): void {

@@ -5,7 +5,14 @@ import type { StepContext, TopicSettings } from '../../core/steps/step.ts';
 import { ensureTopics, type TopicRequest } from '../../core/steps/topics.ts';
 import type { Graph } from '../graph.ts';
 import { TOMBSTONE_RETENTION_MS } from '../stores/checkpoint.ts';
-import { type InternalTopicLayout, LAYOUT_KEY, LAYOUT_VERSION, type Layout, refuseConflict } from './layout.ts';
+import {
+  type InternalTopicLayout,
+  LAYOUT_KEY,
+  LAYOUT_VERSION,
+  type Layout,
+  newColumnsOf,
+  refuseConflict,
+} from './layout.ts';
 import type { Outline } from './outline.ts';
 import { nodesOf, type StagePlan, storeOf } from './plan.ts';
 import { planStages } from './planner.ts';
@@ -42,13 +49,13 @@ export async function prepareGraph(
   entries: ReadonlyMap<string, unknown>,
   admitted: () => Promise<void>,
 ): Promise<PreparedGraph> {
-  const { log, name } = context;
+  const { log } = context;
   const { stages } = outline;
   const sources = sourcesOf(graph);
   const internal = stages.flatMap((stage) => internalTopicsOf(context, stage));
-  const formats = graph.nodes.flatMap((node) =>
-    node.kind === 'sink' && node.options.format ? [[node.topic, node.options.format]] : [],
-  );
+  const sinks = graph.nodes.filter((node) => node.kind === 'sink');
+  const formats = sinks.flatMap(({ topic, options }) => (options.format ? [[topic, options.format]] : []));
+  const columns = sinks.flatMap(({ topic, options }) => (options.columns ? [[topic, options.columns]] : []));
   const describe = async (): Promise<Layout> => ({
     version: LAYOUT_VERSION,
     inputs: sources.map(({ topic }) => topic).sort(),
@@ -56,21 +63,29 @@ export async function prepareGraph(
       internal.map(({ topic, label, signature, partitions }) => [topic, { label, signature, partitions }]),
     ),
     ...(formats.length > 0 && { formats: Object.fromEntries(formats) }),
+    ...(columns.length > 0 && { columns: Object.fromEntries(columns) }),
     topicIds: await topicIdsOf(log, [...sources, ...internal]),
   });
   const stored = entries.get(LAYOUT_KEY) as Layout | undefined;
-  if (stored && hasReadAnything(entries)) refuseConflict(name, stored, await describe(), graph.settings.keepsInputs);
+  if (stored && hasReadAnything(entries)) checkEdit(context, graph, stored, await describe());
   else await dropMisfits(context, internal, Object.keys(stored?.internal ?? {}), admitted);
   // The plan sets the partition counts of internal topics, since they must match those of the tasks.
   const topicSettings = (topic: string): TopicSettings => ({ config: context.topicSettings(topic)?.config });
   await ensureTopics({ log, topicSettings }, internal);
   await ensureTopics(context, stages.flatMap(sinksOf));
-  for (const node of graph.nodes) {
-    if (node.kind !== 'sink') continue;
+  for (const node of sinks) {
     await node.options.key.schemas?.register(schemasOf(context), `${node.topic}-key`);
     await node.options.value.schemas?.register(schemasOf(context), `${node.topic}-value`);
   }
   return { ...outline, layout: await describe() };
+}
+
+function checkEdit({ log, name }: StepContext, graph: Graph, stored: Layout, wanted: Layout): void {
+  refuseConflict(name, stored, wanted, graph.settings.keepsInputs);
+  const added = newColumnsOf(stored, wanted);
+  if (added.length === 0) return;
+  const hint = `To compute them again, run \`millrace reset FILE ${name}\`.`;
+  log.logger.warn(`The earlier rows of ${name} lack ${added.join(' and ')} until they change. ${hint}`, { step: name });
 }
 
 /** Until the step has read anything its internal topics are empty, so any edit is allowed. */

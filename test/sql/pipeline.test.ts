@@ -51,3 +51,14 @@ test('a query with no state needs a reset to change its delimiter', async () => 
   expect((await run(',')).status).toBe(0);
   expect((await run(';')).stderr).toMatch(/has written lines with .*",".*millrace reset/s);
 });
+
+test("a table's renamed column gets a warning, since its earlier rows lack it", async () => {
+  const cwd = temporaryFolder({ 'in.csv': 'a\nx\n' });
+  const run = async (alias: string) => {
+    const sql = `CREATE TABLE counts AS SELECT a, COUNT(*) AS ${alias} FROM given GROUP BY a`;
+    writeFileSync(join(cwd, 'p.yaml'), `sources: { given: { type: file, path: in.csv } }\nsql: ${sql}`);
+    return (await millrace(['run', 'p.yaml', '--once'], { cwd })).stderr;
+  };
+  expect(await run('total')).not.toContain('lack');
+  expect(await run('n')).toContain('The earlier rows of counts lack n until they change.');
+});

@@ -61,6 +61,18 @@ describe('server.properties', () => {
     await expect(new Fixture({ 'num.partitions': 'many' }).open()).rejects.toMatchObject({ code: 'INVALID_CONFIG' });
   });
 
+  test('gets a warning for security settings that apply to nothing', async () => {
+    const { warnings } = await Fixture.start(
+      {},
+      {
+        'listener.name.plaintext.ssl.client.auth': 'none',
+        'listener.name.extrenal.ssl.client.auth': 'required',
+        'super.users': 'User:CN=a,O=b; admin;User:c,User:d',
+      },
+    );
+    expect(warnings).toEqual(['EXTRENAL', '"admin"', '"User:c,User:d"'].map((text) => expect.stringContaining(text)));
+  });
+
   test("names listeners, of which the controller's are left out", () => {
     const endpoints = (properties: Properties) => endpointsOf(new BrokerConfig(properties, silentLogger));
     const named = {
