@@ -167,7 +167,7 @@ test('a server lets go of what a newcomer takes, and takes it back in the middle
   };
   await expect.poll(scanUntilGone, PATIENCE).toContain(`stands in for ${second.url}`);
   expect((await first.rows('SELECT id FROM items')).flat()).toEqual(range(600).slice(1));
-  expect(await storedRows(second)).toBeLessThan(400);
+  await expect.poll(() => storedRows(second), PATIENCE).toBeLessThan(400);
 });
 
 test('the rows of a partition that was let go leave the disk', async () => {

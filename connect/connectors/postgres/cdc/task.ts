@@ -138,8 +138,6 @@ export class CdcTask implements SourceTask {
     const control = this.#control;
     const { slot: slotName, publication } = this.#names;
     const stored = context.state.get(POSITION_KEY) as StoredPosition | undefined;
-    // A migration can wait for a snapshot's locks while a look-up waits behind it. Postgres cannot see that deadlock.
-    await control.run("SET lock_timeout = '1s'");
     const slot = await readSlot(control, slotName);
     this.#server = await markServer(control);
     const existing = await readPublication(control, publication);
@@ -190,7 +188,10 @@ export class CdcTask implements SourceTask {
         if (reader.sawNewColumns || clock.monotonicMs() - this.#refreshedMs >= REFRESH_MS) await this.#refresh();
         reader.sawNewColumns = false;
         if (tables.uncopied.length > 0) {
+          // A migration can wait for the snapshot's locks while a look-up waits behind it. Postgres cannot see that deadlock.
+          await this.#control.run("SET lock_timeout = '1s'");
           yield* this.#backfill(reader, tables);
+          await this.#control.run('RESET lock_timeout');
           continue;
         }
         this.#loaded = true;
