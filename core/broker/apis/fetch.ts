@@ -4,6 +4,7 @@ import { BatchField, batchSize } from '../../protocol/record-batch.ts';
 import type { RequestOf, ResponseInput } from '../../protocol/wire/api.ts';
 import type { PartitionLog } from '../../storage/api.ts';
 import { refusalOf } from '../refusal.ts';
+import { notLeader } from '../replication/leadership.ts';
 import { distinctPartitions } from './distinct.ts';
 import { awaitChange, readPastGaps } from './fetching.ts';
 import { followerFetch } from './follower-fetch.ts';
@@ -26,6 +27,8 @@ function readAll(request: Request, { broker, connection }: RequestContext): { to
   const topics = mapPartitions(request.topics, (name, { partition, offset, maxBytes, currentLeaderEpoch }) => {
     try {
       const { log } = broker.replicas.leadership(name, partition, currentLeaderEpoch);
+      // The reader may come from a successor, and would start over if it were told that the offset does not exist.
+      if (offset > log.logEndOffset && !broker.members.isLeaseValid()) throw notLeader(name, partition);
       const { records, aborted, nextOffset } = readPastGaps(log, {
         offset,
         maxBytes: Math.max(0, Math.min(maxBytes, limitBytes - sizeBytes)),

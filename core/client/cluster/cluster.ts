@@ -28,6 +28,17 @@ export interface TopicRoutes {
 const FIRST_BACKOFF_MS = 10;
 const LONGEST_BACKOFF_MS = 1000;
 
+interface Route {
+  readonly leader: number;
+  readonly leaderEpoch: number;
+}
+
+/** A broker that is cut off still names a replaced leader, whose log may end before what has been read. */
+function newerRoute(known: TopicRoutes, told: Route & { readonly partition: number }): Route {
+  const [leader = -1, leaderEpoch = -1] = [known.leaders[told.partition], known.leaderEpochs[told.partition]];
+  return told.leaderEpoch >= 0 && told.leaderEpoch < leaderEpoch ? { leader, leaderEpoch } : told;
+}
+
 /** What the clients of one log know of where things are. Any of it may be out of date. */
 export class Cluster {
   readonly settings: ClientSettings;
@@ -43,9 +54,12 @@ export class Cluster {
     for (const { name, errorCode, topicId, partitions } of topics) {
       if (errorCode === ErrorCode.UnknownTopicOrPartition) this.topics.delete(name ?? '');
       if (errorCode !== ErrorCode.None || name === null || partitions.length === 0) continue;
-      const sorted = partitions.toSorted((left, right) => left.partition - right.partition);
-      const leaders = sorted.map(({ leader }) => leader);
-      this.topics.set(name, { topicId, leaders, leaderEpochs: sorted.map(({ leaderEpoch }) => leaderEpoch) });
+      const known = this.topics.get(name);
+      const routes = partitions
+        .toSorted((left, right) => left.partition - right.partition)
+        .map((told) => (known?.topicId === topicId ? newerRoute(known, told) : told));
+      const leaders = routes.map(({ leader }) => leader);
+      this.topics.set(name, { topicId, leaders, leaderEpochs: routes.map(({ leaderEpoch }) => leaderEpoch) });
     }
   }
 

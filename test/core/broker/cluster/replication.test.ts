@@ -73,6 +73,16 @@ test('replicas that led in turn, each with writes of its own, truncate epoch by 
   expect(await two.values(place)).toEqual(['shared', 'w1', 'x1', 'y1', 'z1', 'x3', 'y3']);
 });
 
+test('a replaced leader does not call the offsets of its successor out of range', async () => {
+  const [cluster, one, two] = await TestCluster.start({}, PATIENT);
+  await one.produce(['a']);
+  expect((await one.fetch(3)).errorCode).toBe(ErrorCode.OffsetOutOfRange);
+  cluster.isolate(one);
+  await cluster.pass(10_000);
+  expect((await two.produce(['b', 'c'])).errorCode).toBe(ErrorCode.None);
+  expect((await one.fetch(3)).errorCode).toBe(ErrorCode.NotLeaderOrFollower);
+});
+
 test('a leader that is cut off acknowledges nothing once its lease may have ended, and drops those writes', async () => {
   const [cluster, one, two] = await TestCluster.start({}, PATIENT);
   await one.produce(['a']);
