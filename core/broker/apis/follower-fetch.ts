@@ -33,6 +33,9 @@ function accept(
   if (lastFetchedEpoch > leadership.epoch) throw routineError(ErrorCode.UnknownLeaderEpoch, 'The follower is ahead.');
   if (lastFetchedEpoch >= 0 && offset >= log.logStartOffset) {
     const end = log.endOfEpoch(lastFetchedEpoch);
+    // Nothing is left here to compare its log with, and records that differ would live on in its producers' state.
+    if (end.endOffset <= log.logStartOffset && !leadership.inSync.isComplete(request.replicaId))
+      return { answer: { partition, divergingEpoch: { leaderEpoch: -1, endOffset: 0 } } };
     if (end.leaderEpoch < lastFetchedEpoch || end.endOffset < offset)
       return { answer: { partition, divergingEpoch: end } };
   }

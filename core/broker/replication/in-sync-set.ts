@@ -55,6 +55,12 @@ export class InSyncSet {
     return awaited.length > 0 && this.#areSilent(awaited);
   }
 
+  /** Whether the replica holds every committed record, so that it may be elected, now or once a proposal is written. */
+  isComplete(nodeId: number): boolean {
+    const { inSync, eligible } = this.state;
+    return inSync.includes(nodeId) || eligible.includes(nodeId) || this.#newcomer?.nodeId === nodeId;
+  }
+
   progressOf(nodeId: number): FollowerProgress {
     const progress = this.#followers.get(nodeId) ?? new FollowerProgress(this.#host.clock.monotonicMs());
     this.#followers.set(nodeId, progress);

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { ErrorCode } from '../../../../core/protocol/error-codes.ts';
 import { DeleteRecords, Fetch, ListOffsets, Produce } from '../../../../core/protocol/messages/records.ts';
+import { BatchFlag } from '../../../../core/protocol/record-batch.ts';
 import type { Partition } from '../../../../core/storage/partition.ts';
 import { isWaiting, produceRequest } from '../fixture.ts';
 import { batchOf } from '../records.ts';
@@ -221,6 +222,25 @@ test('deleted records are gone from the followers before the answer, and an abse
   await three.open();
   await cluster.expectEqualReplicas();
   expect(three.log()).toMatchObject({ logStartOffset: 2, logEndOffset: 3 });
+});
+
+test('a returning replica keeps nothing that differs below the start of its leader', async () => {
+  const [cluster, one, two, three] = await TestCluster.start({}, PATIENT);
+  await one.produce(['a']);
+  cluster.links.cut(one.host, two.host, three.host);
+  const open = batchOf(['never committed'], { producerId: 7, attributes: BatchFlag.transactional });
+  await cluster.settle(one.log()!.whenSynced(one.log()!.append(open).lastOffset + 1));
+  one.crash();
+  cluster.links.mend();
+  await cluster.successorOf(one, 'orders', 0);
+  await two.produce(['b']);
+  await two.send(DeleteRecords, { topics: [{ name: 'orders', partitions: [{ partition: 0, offset: 2 }] }], ...LONG });
+  await one.open();
+  await cluster.untilInSync([1, 2, 3]);
+  await two.stop();
+  expect(await cluster.leader()).toBe(one);
+  await one.produce(['c']);
+  expect(await one.consume()).toEqual(['2:c']);
 });
 
 test('a replica whose disk fails hands over the lead, and copies its partition again after a restart', async () => {
