@@ -40,8 +40,8 @@ export class Following {
     }
     if (answer.divergingEpoch) return this.#truncate(answer.divergingEpoch);
     if (log.logEndOffset < answer.removedOffset && this.#removalCount !== answer.removalCount) {
-      // This log may hold records whose tombstone or marker the leader can no longer give it.
-      if (log.logEndOffset > log.logStartOffset) return log.truncateTo(0);
+      // This log may hold records, or an open transaction, whose tombstone or marker the leader no longer has.
+      if (log.logEndOffset > log.logStartOffset || log.producers().length > 0) return log.truncateTo(0);
       await log.inheritRemovals(answer.removedOffset);
       this.#removalCount = answer.removalCount;
     }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { DeleteRecords } from '../../../../core/protocol/messages/records.ts';
 import { type Node, TestCluster } from './fixture.ts';
 import { startTransactor } from './transactor.ts';
 
@@ -43,6 +44,23 @@ test('a replica that missed a tombstone and a marker which the others have dropp
   expect(await valuesWhenLeading(cluster, three)).toEqual(['kept=1']);
   expect(three.log()!.lastStableOffset).toBe(three.log()!.logEndOffset);
   expect(three.log()!.removals.endOffset).toBe(5);
+});
+
+test('a replica that missed a dropped marker forgets the transaction, even if its records are deleted', async () => {
+  const settings = { ...COMPACTED, 'cleanup.policy': 'compact,delete' };
+  const [cluster, one, two, three] = await TestCluster.start(settings, { 'producer.id.expiration.ms': 100 });
+  const writer = await startTransactor(cluster, 'v2', two);
+  await writer.write(['aborted=1']);
+  const topics = [{ name: 'orders', partitions: [{ partition: 0, offset: 1 }] }];
+  await one.send(DeleteRecords, { topics, timeoutMs: 5000 });
+  await three.stop();
+  await writer.end('abort');
+  await one.produce(['kept=1']);
+  await cluster.pass(10_000);
+  await compact(cluster, one, two);
+  expect(one.log()!.removals.endOffset).toBe(2);
+  await three.open();
+  expect(await valuesWhenLeading(cluster, three)).toEqual(['kept=1']);
 });
 
 test('a leader keeps its tombstones while a replica is catching up', async () => {
