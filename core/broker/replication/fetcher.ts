@@ -14,13 +14,19 @@ const LONGEST_PAUSE_MS = 500;
 /** A few failures are usual while brokers learn of a change. This many take several seconds. */
 const FAILURES_BEFORE_WARNING = 20;
 
+/** What throttled partitions were ahead of their rate at some time. It is in bytes, since the rate can change. */
+export interface Throttle {
+  aheadBytes: number;
+  atMs: number;
+}
+
 export interface FetcherParts {
   readonly cluster: Cluster;
   readonly config: BrokerConfig;
   readonly clock: Clock;
   readonly logger: Logger;
-  /** Shared by all of a broker's fetchers. Throttled partitions are not fetched before then. */
-  readonly throttle: { untilMs: number };
+  /** Shared by all of a broker's fetchers. */
+  readonly throttle: Throttle;
 }
 
 function pauseMs(failures: number): number {
@@ -77,14 +83,15 @@ export class Fetcher {
   }
 
   async #fetch(signal: AbortSignal): Promise<void> {
-    const { cluster, config, clock, throttle } = this.#parts;
+    const { cluster, config, clock } = this.#parts;
     const nowMs = clock.monotonicMs();
     const asked: Following[] = [];
     let waitMs = config.number('replica.fetch.wait.max.ms');
     for (const each of this.#followed) {
       // The offset of a fetch promises the leader what is durable here, and an earlier leader's work may be unfinished.
       const isBusy = each.log.isTruncating || each.log.syncedOffset < each.log.logEndOffset;
-      const dueMs = Math.max(each.pausedUntilMs, each.isThrottled ? throttle.untilMs : nowMs);
+      const throttledMs = each.isThrottled ? (1000 * this.#aheadBytes(nowMs)) / this.#throttledRate : 0;
+      const dueMs = Math.max(each.pausedUntilMs, nowMs + throttledMs);
       if (each.log.failure) continue;
       if (isBusy || dueMs > nowMs) waitMs = Math.min(waitMs, Math.max(Math.ceil(dueMs - nowMs), FIRST_PAUSE_MS));
       else asked.push(each);
@@ -137,13 +144,20 @@ export class Fetcher {
     return Math.max(Number(this.#parts.config.resolveBroker('follower.replication.throttled.rate').value), 1);
   }
 
+  #aheadBytes(nowMs: number): number {
+    const { aheadBytes, atMs } = this.#parts.throttle;
+    return Math.max(aheadBytes - ((nowMs - atMs) * this.#throttledRate) / 1000, 0);
+  }
+
   async #apply(following: Following, answer: FetchAnswer | undefined): Promise<void> {
     const { clock, logger, throttle } = this.#parts;
     if (following.hasEnded || !answer) return;
     const sizeBytes = answer.records?.length ?? 0;
     if (sizeBytes > 0 && this.#followed.delete(following)) this.#followed.add(following);
     if (sizeBytes > 0 && following.isThrottled) {
-      throttle.untilMs = Math.max(throttle.untilMs, clock.monotonicMs()) + (1000 * sizeBytes) / this.#throttledRate;
+      const nowMs = clock.monotonicMs();
+      throttle.aheadBytes = this.#aheadBytes(nowMs) + sizeBytes;
+      throttle.atMs = nowMs;
     }
     try {
       await following.apply(answer);

@@ -9,7 +9,7 @@ import type { BrokerConfig } from '../config/broker-config.ts';
 import { type PartitionState, withDamaged } from '../metadata/partition-state.ts';
 import { DELETED_PREFIX, partitionKey, type Topic } from '../metadata/topic-view.ts';
 import type { Topics } from '../metadata/topics.ts';
-import { Fetcher } from './fetcher.ts';
+import { Fetcher, type Throttle } from './fetcher.ts';
 import type { Following } from './following.ts';
 import type { Replica, Replicas, ReplicationHost } from './replicas.ts';
 
@@ -32,7 +32,7 @@ export class Replication implements ReplicationHost {
   readonly maxLagMs: number;
   readonly #parts: ReplicationParts;
   readonly #fetchers: Map<number, Fetcher> = new Map();
-  readonly #throttle: { untilMs: number } = { untilMs: Number.NEGATIVE_INFINITY };
+  readonly #throttle: Throttle = { aheadBytes: 0, atMs: Number.NEGATIVE_INFINITY };
   readonly #settling: Chore;
   readonly #proposing: Chore;
   #timer: Timer | undefined;

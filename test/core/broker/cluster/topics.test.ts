@@ -15,6 +15,12 @@ async function moving(node: Node) {
   return (await node.send(ListPartitionReassignments, { timeoutMs: 1000 })).topics.flatMap((each) => each.partitions);
 }
 
+function throttle(node: Node, nodeId: number, bytesPerSecond: number) {
+  const configs = [{ name: 'follower.replication.throttled.rate', operation: 0, value: String(bytesPerSecond) }];
+  const resources = [{ resourceType: ResourceType.broker, resourceName: String(nodeId), configs }];
+  return node.send(IncrementalAlterConfigs, { resources, validateOnly: false });
+}
+
 test('leaders go round the brokers, and replicas are on as many racks as there are', () => {
   const racks = fc.array(fc.constantFrom('a', 'b', 'c', null), { minLength: 1, maxLength: 9 });
   const property = fc.property(racks, fc.nat(50), fc.nat(8), (names, start, extra) => {
@@ -100,12 +106,22 @@ test('a throttled reassignment copies at the rate that is set', async () => {
   const [cluster, one] = await TestCluster.start();
   await cluster.createTopic('slow', [[1]], { 'follower.replication.throttled.replicas': '0:2' });
   for (let count = 0; count < 6; count++) await one.produce(['x'.repeat(900)], { topic: 'slow' });
-  const configs = [{ name: 'follower.replication.throttled.rate', operation: 0, value: '1000' }];
-  const resources = [{ resourceType: ResourceType.broker, resourceName: '2', configs }];
-  await one.send(IncrementalAlterConfigs, { resources, validateOnly: false });
+  await throttle(one, 2, 1000);
   const startMs = cluster.clock.nowMs();
   await cluster.reassign([1, 2], 'slow');
   await cluster.untilInSync([1, 2], 'slow');
   expect(cluster.clock.nowMs() - startMs).toBeGreaterThan(5000);
   expect(cluster.clock.nowMs() - startMs).toBeLessThan(8000);
+});
+
+test('a throttle that is raised applies at once', async () => {
+  const [cluster, one, two] = await TestCluster.start();
+  await cluster.createTopic('slow', [[1]], { 'follower.replication.throttled.replicas': '0:2' });
+  for (let count = 0; count < 3; count++) await one.produce(['x'.repeat(900)], { topic: 'slow' });
+  await throttle(one, 2, 1);
+  await cluster.reassign([1, 2], 'slow');
+  await cluster.pass(1000);
+  expect(two.log('slow')!.logEndOffset).toBe(1);
+  await throttle(one, 2, 1_000_000);
+  await cluster.until(() => two.log('slow')!.logEndOffset === 3, 1000);
 });
