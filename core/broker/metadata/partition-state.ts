@@ -68,7 +68,9 @@ export function withReadyLeader(state: PartitionState, isReady: IsReady, minInSy
 
 /** For a partition that no complete replica can lead. Committed records may be lost. */
 export function withUncleanLeader(state: PartitionState, isReady: IsReady): PartitionState {
-  const leader = [...without(state.replicas, state.emptied), ...state.emptied].find(isReady);
+  // A replica that is being added may have copied nothing yet.
+  const candidates = [...(state.reassignment?.from ?? []), ...state.replicas];
+  const leader = [...without(candidates, state.emptied), ...state.emptied].find(isReady);
   if (state.leader !== NO_LEADER || leader === undefined) return state;
   return withLeader({ ...state, inSync: [leader], eligible: [], emptied: without(state.emptied, [leader]) }, leader);
 }

@@ -125,3 +125,14 @@ test('a throttle that is raised applies at once', async () => {
   await throttle(one, 2, 1_000_000);
   await cluster.until(() => two.log('slow')!.logEndOffset === 3, 1000);
 });
+
+test('an unclean election takes a replica that is behind before one that is only being added', async () => {
+  const [cluster, one, two, three] = await TestCluster.start();
+  await cluster.createTopic('small', [[1, 2]], { 'unclean.leader.election.enable': 'true' });
+  await one.produce(['a'], { topic: 'small' });
+  cluster.links.cut(one.host, two.host, three.host);
+  await cluster.untilInSync([1], 'small');
+  await cluster.reassign([3, 2], 'small');
+  one.crash();
+  expect(await (await cluster.successorOf(one, 'small', 0)).values({ topic: 'small' })).toEqual(['a']);
+});
