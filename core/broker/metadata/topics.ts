@@ -180,8 +180,9 @@ export class Topics extends TopicView {
     if (!this.#isUntidy && !mirror) return;
     const marks = await metadata.list(DELETED_PREFIX);
     const unwanted = unwantedLogs(store, this, marks, config.nodeId);
-    // This goes first, since on a full disk it makes room for the rest.
-    if (unwanted.length > 0) await store.deletePartitions(unwanted);
+    // This goes first, since on a full disk it makes room for the rest. With no log left to remove, it still stores
+    // a removal that failed, which must come before its mark goes.
+    if (unwanted.length > 0 || marks.length > 0) await store.deletePartitions(unwanted);
     if (mirror) await this.#makeMissing();
     else await this.onDeleted();
     const unmarks = marks.flatMap(({ key, value, revision: expectedRevision }) => {

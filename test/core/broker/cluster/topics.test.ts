@@ -136,3 +136,15 @@ test('an unclean election takes a replica that is behind before one that is only
   one.crash();
   expect(await (await cluster.successorOf(one, 'small', 0)).values({ topic: 'small' })).toEqual(['a']);
 });
+
+test('a broker that could not store the deletion of a topic can still start', async () => {
+  const [cluster, one, two] = await TestCluster.start();
+  await one.produce(['old']);
+  two.disk.capacityBytes = 0;
+  await one.send(DeleteTopics, { topics: [{ name: 'orders' }], timeoutMs: 1000 });
+  await cluster.pass(1500);
+  two.crash();
+  two.freeDisk();
+  await two.open();
+  await cluster.until(async () => (await cluster.etcd.list('deleted/')).entries.length === 0);
+});
