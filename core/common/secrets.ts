@@ -6,8 +6,11 @@ export const HIDDEN: string = '[hidden]';
 const SHORTEST_SECRET = 4;
 const SECRET_NAME =
   /pass(word|wd|phrase)|secret|token|credential|(api|access|private)[._-]?key|(^|[._-])(pw|pwd|pass)$/i;
-const URL_PASSWORD = /(\w:\/\/[^\s:/@]*:)(\S+)(?=@)/g;
+const URL_PASSWORD = /(\w:\/\/[^\s:/]*:)(\S+)(?=@)/g;
 const PARAMETER_PASSWORD = /((?:^|[?&;\s])\w*(?:password|secret|token)=)([^\s&;]+)/gi;
+/** In a value that is one URL, a space does not end a password, as it would in a sentence. */
+const WHOLE_URL = /^\s*[\w+.:-]+:\/\//;
+const SPACED_PASSWORDS = [/^([^/]*\/\/[^:/]*:)(.+)@/gs, /([?&]\w*(?:password|secret|token)=)([^&]+)/gi];
 
 export type Mask = (text: string) => string;
 
@@ -32,7 +35,8 @@ export function secretsIn(value: unknown, name: string = ''): string[] {
   }
   if (typeof value !== 'string') return [];
   if (isSecretName(name) || value.includes('PRIVATE KEY-----')) return [value];
-  const inside = [...value.matchAll(URL_PASSWORD), ...value.matchAll(PARAMETER_PASSWORD)];
+  const patterns = [URL_PASSWORD, PARAMETER_PASSWORD, ...(WHOLE_URL.test(value) ? SPACED_PASSWORDS : [])];
+  const inside = patterns.flatMap((pattern) => [...value.matchAll(pattern)]);
   return inside.flatMap(([, , password = '']) => [password, decoded(password)]);
 }
 

@@ -185,4 +185,14 @@ test('passwords are found under their keys and inside URLs, however they are spe
   expect(mask(`${JSON.stringify('>a #b$&"c')} p@ss STRING postgres://you:x@db/x?password=y`)).toBe(
     '"[hidden]" [hidden] STRING postgres://you:[hidden]@db/x?password=[hidden]',
   );
+  for (const [user, password] of [
+    ['me@server', 'sesame'],
+    ['me', 'open sesame'],
+    ['me', 'p@ss w:rd'],
+  ]) {
+    const url = `postgres://${user}:${password}@db/x`;
+    expect(maskOf(secretsIn({ url }))(url)).toBe(`postgres://${user}:[hidden]@db/x`);
+  }
+  const url = 'postgres://db/x?password=open sesame&user=me';
+  expect(maskOf(secretsIn({ url }))(url)).toBe('postgres://db/x?password=[hidden]&user=me');
 });
