@@ -5,6 +5,7 @@ import { messageOf } from '../../../core/common/errors.ts';
 import type { Session } from '../../../sql/engine/results.ts';
 import { HttpError } from '../api.ts';
 import { MAX_BODY_BYTES } from '../router.ts';
+import { parseSettings } from '../settings.ts';
 
 export type Body = Readonly<Record<string, unknown>>;
 
@@ -16,11 +17,24 @@ function isObject(value: unknown): value is Body {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+function variablesField(body: Body): string {
+  return body.sessionVariables === undefined ? 'variables' : 'sessionVariables';
+}
+
+/** A variable becomes part of a statement, so a number keeps its digits. Few bodies need this slower reading. */
+function withExactVariables(body: unknown, bytes: Buffer): unknown {
+  if (!isObject(body)) return body;
+  const field = variablesField(body);
+  const variables = body[field];
+  if (!isObject(variables) || !Object.values(variables).some((value) => typeof value === 'number')) return body;
+  return { ...body, [field]: (parseSettings(bytes.toString()) as Body)[field] };
+}
+
 export function parseBody(bytes: Buffer): Body {
   if (!isUtf8(bytes)) throw badRequest('The body is not UTF-8.');
   let body: unknown;
   try {
-    body = JSON.parse(bytes.toString());
+    body = withExactVariables(JSON.parse(bytes.toString()), bytes);
   } catch (error) {
     throw badRequest(`The body is not valid JSON: ${messageOf(error)}`);
   }
@@ -67,6 +81,6 @@ function mapField(body: Body, name: string): Map<string, string> {
 export function sessionOf(body: Body): Session {
   return {
     properties: mapField(body, body.streamsProperties === undefined ? 'properties' : 'streamsProperties'),
-    variables: mapField(body, body.sessionVariables === undefined ? 'variables' : 'sessionVariables'),
+    variables: mapField(body, variablesField(body)),
   };
 }

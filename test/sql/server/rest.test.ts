@@ -31,6 +31,8 @@ test('/query and /query-stream frame rows as ksqlDB does', async () => {
     { row: { columns: [1, 1.5] } },
     { finalMessage: 'Limit Reached' },
   ]);
+  const byVariable = `{"sql": "SELECT \${n} AS n FROM users WHERE id = 1;", "sessionVariables": {"n": 9007199254740993}}`;
+  expect(await (await post('/query-stream', byVariable)).text()).toContain('[9007199254740993]');
   expect(await (await fetch(`${url}/info`)).json()).toMatchObject({ KsqlServerInfo: { serverStatus: 'RUNNING' } });
 });
 
