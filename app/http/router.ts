@@ -38,7 +38,8 @@ export async function openRouter(apis: readonly HttpApi[], logger: Logger): Prom
   app.setNotFoundHandler((_request, reply) => reply.code(404).send({ error_code: 404, message: 'HTTP 404 Not Found' }));
   app.setErrorHandler((error: FastifyError, request, reply) => {
     const status = error.statusCode ?? 500;
-    const message = describeError(error);
+    const isOtherType = error.code === 'FST_ERR_CTP_INVALID_MEDIA_TYPE';
+    const message = isOtherType ? 'Send the body as JSON, with Content-Type: application/json.' : describeError(error);
     if (status === 500) logger.error(`${request.method} ${request.url} failed: ${message}`);
     return reply.code(status).send({ error_code: error instanceof HttpError ? error.errorCode : status, message });
   });

@@ -30,7 +30,10 @@ test('serves each API at its usual paths and under its prefix', async () => {
 test('refuses a body that is not JSON', async () => {
   const { call } = await serveApis();
   expect((await call('POST', '/subjects/a/versions', '{"schema":')).body.error_code).toBe(400);
-  expect((await call('POST', '/subjects/a/versions', '{}', 'text/plain')).body.error_code).toBe(415);
+  expect((await call('POST', '/subjects/a/versions', '{}', 'text/plain')).body).toEqual({
+    error_code: 415,
+    message: expect.stringContaining('Content-Type: application/json'),
+  });
 });
 
 test('serve warns and goes on when the default HTTP port is taken', async () => {
