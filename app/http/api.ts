@@ -12,7 +12,7 @@ export interface HttpApi {
 export interface OpenedApi {
   /**
    * Called for the usual paths and again for the prefix, each time with a scope of its own for error handlers and
-   * parsers. Paths that other APIs also have, such as `/`, are added only when `prefixed` is true.
+   * parsers. `/` is Connect's, so the others add it only when `prefixed` is true.
    */
   routes(scope: FastifyInstance, mount: { readonly prefixed: boolean }): void;
   /** By exact URL: POST routes that answer by themselves, and are called often enough to go around fastify. */

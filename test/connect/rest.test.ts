@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { millrace, startMillrace } from '../support/command.ts';
@@ -23,7 +25,7 @@ async function server(cwd: string, args: string[]) {
     const response = await fetch(url + path, {
       method,
       headers: { 'content-type': 'application/json' },
-      body: JSON.stringify(body),
+      body: typeof body === 'string' ? body : JSON.stringify(body),
     });
     const text = await response.text();
     return { status: response.status, body: text && JSON.parse(text) };
@@ -99,6 +101,7 @@ test("connectors stay within the operator's limits, and show no secret", async (
     [{ ...lines, file: 'data/../o.txt' }, /outside the folders/],
     [{ ...lines, file: 'data/dangling.txt' }, /outside the folders/],
     [{ ...lines, file: 'data/o.txt', topics: 'connect.progress.http.connectors' }, /is internal/],
+    [{ ...SOURCE, topic: 'shop.sql.commands' }, /is internal/],
     [{ ...SOURCE, topic: variable('OTHER') }, /--allow-env/],
     [{ 'connector.class': './data/mine.ts' }, /--allow-code/],
     [{ ...SOURCE, transforms: [{ type: './data/mine.ts' }] }, /--allow-code/],
@@ -145,6 +148,51 @@ test("connectors stay within the operator's limits, and show no secret", async (
   const { body } = await call('PUT', '/connector-plugins/file-source/config/validate', { ...SOURCE, format: 'xml' });
   const wrong = body.configs.filter(({ value }: { value: { errors: string[] } }) => value.errors.length > 0);
   expect([body.error_count, wrong]).toMatchObject([1, [{ definition: { name: 'format' }, value: { value: 'xml' } }]]);
+});
+
+test('the calls of Connect clients are taken as they are meant', async () => {
+  const cwd = temporaryFolder({ 'data/in.csv': 'id,mail\n1,a\n' });
+  const { call } = await server(cwd, SERVE);
+  const configOf = async (name: string) => (await call('GET', `/connectors/${name}/config`)).body;
+  expect.soft(await call('GET', '/')).toEqual(await call('GET', '/connect'));
+
+  const added = { ...SOURCE, key: null, transforms: 'a', 'transforms.a.type': 'add' };
+  const numbers = '"transforms.a.values.tenant": 9007199254740993, "transforms.a.values.price": 1.50, "tasks.max": 1';
+  await call('PUT', '/connectors/users/config', `${JSON.stringify(added).slice(0, -1)}, ${numbers}}`);
+  await call('PUT', '/connectors/copy/config', SINK);
+  await eventually(() => expect(readFileSync(join(cwd, 'data/out/o.csv'), 'utf8')).toMatch(/\n1,a/));
+  expect.soft(readFileSync(join(cwd, 'data/out/o.csv'), 'utf8')).toContain('1,a,9007199254740993,1.50');
+  expect.soft(await configOf('users')).not.toHaveProperty('key');
+  expect.soft((await call('PUT', '/connectors/users/topics/reset')).status).toBe(202);
+
+  // Python writes its booleans with a capital.
+  expect.soft((await call('POST', '/connectors/users/restart?includeTasks=False&onlyFailed=True')).status).toBe(202);
+  expect.soft((await call('DELETE', '/connectors/copy?destroy=please')).status).toBe(400);
+
+  const changes = [{ onError: 'skip' }, { skipRows: '0' }, { delimiter: ',' }];
+  await Promise.all(changes.map((change) => call('PATCH', '/connectors/users/config', change)));
+  expect.soft(await configOf('users')).toMatchObject(Object.assign({}, ...changes));
+
+  // Secrets on a developer's machine are often words that the name or the class holds too.
+  const hash = { 'transforms.h.type': 'mask', 'transforms.h.columns': 'mail', 'transforms.h.hashSecret': 'source' };
+  await call('PUT', '/connectors/my-source/config', { ...SOURCE, transforms: 'h', ...hash });
+  const shown = await configOf('my-source');
+  expect.soft(shown).toMatchObject({ name: 'my-source', 'connector.class': 'file-source' });
+  expect.soft((await call('PATCH', '/connectors/my-source/config', { onError: 'skip' })).status).toBe(200);
+
+  const validate = (config: Keys) =>
+    call('PUT', `/connector-plugins/${config['connector.class']}/config/validate`, config);
+  expect.soft((await validate(shown)).body.error_count).toBe(0);
+  expect.soft((await validate({ ...shown, name: 'other' })).body.message).toMatch(/Give its secret again/);
+
+  const down = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  onTestFinished(() => void down.close());
+  await once(down, 'listening');
+  const url = `postgres://me@azure:open sesame@127.0.0.1:${(down.address() as AddressInfo).port}/shop`;
+  const outage = await validate({ 'connector.class': 'postgres-cdc-source', url, tables: 'a' });
+  expect.soft(outage).toMatchObject({ status: 200, body: { error_count: 1 } });
+  expect.soft(JSON.stringify(outage.body)).toMatch(/is unavailable/);
+  expect.soft(JSON.stringify(outage.body)).not.toContain('sesame');
 });
 
 test("the connectors command steers those of a pipeline's file", async () => {

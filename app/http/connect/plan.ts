@@ -14,7 +14,7 @@ import type { Environment } from '../../pipeline/variables.ts';
 import { YamlFile } from '../../pipeline/yaml-file.ts';
 import { classOf, type Properties, pipelineTextOf } from './properties.ts';
 
-const INTERNAL_TOPIC = /^_|\.(progress|changelog|repartition|resetting)\./;
+const INTERNAL_TOPIC = /^_|\.(progress|changelog|repartition|resetting)\.|\.sql\.(commands|servers)$/;
 const CERTIFICATE_PARAMETERS: readonly string[] = ['sslcert', 'sslkey', 'sslrootcert'];
 
 export interface Surroundings {

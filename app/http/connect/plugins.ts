@@ -1,4 +1,5 @@
 // The part of Kafka Connect's API that describes connectors' keys.
+import { codeOf, describeError } from '../../../core/common/errors.ts';
 import { MANIFEST } from '../../manifest.ts';
 import { describePlugins, type KeyDescription, keysOf, type PluginDescription } from '../../pipeline/reference.ts';
 import { HttpError } from '../api.ts';
@@ -56,17 +57,18 @@ export async function pluginKeys(
   return keysOf(plugin.schema).map(definitionOf);
 }
 
-export async function validatePlugin(
-  host: ConnectHost,
-  worker: ConnectWorker,
-  properties: Properties,
-): Promise<unknown> {
+/** A system that cannot be reached is most often one whose address is wrong. */
+function problemsOf(error: unknown): InvalidConnector['problems'] {
+  if (error instanceof InvalidConnector) return error.problems;
+  if (codeOf(error) === 'OUTAGE') return [{ key: undefined, text: describeError(error) }];
+  throw error;
+}
+
+export async function validatePlugin(host: ConnectHost, worker: ConnectWorker, given: Properties): Promise<unknown> {
+  const name = typeof given.name === 'string' ? given.name : 'unnamed';
+  const properties = worker.meaningOf(name, given);
   const definitions = await pluginKeys(host, properties);
-  const name = typeof properties.name === 'string' ? properties.name : 'unnamed';
-  const problems = await worker.plan(name, properties).then(
-    (): InvalidConnector['problems'] => [],
-    (error: unknown) => (error instanceof InvalidConnector ? error.problems : Promise.reject(error)),
-  );
+  const problems = await worker.plan(name, properties).then((): InvalidConnector['problems'] => [], problemsOf);
   const shown = shownProperties(properties, maskFor(name, properties, host));
   // A mistake that belongs to no known key, such as an unknown one, is shown with the class.
   const ownerOf = (key: string = ''): string =>

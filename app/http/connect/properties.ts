@@ -82,7 +82,12 @@ export function shownProperties(properties: Properties, mask: Mask): Record<stri
   };
   const shown = orderedEntries(properties).map(([key, value]) => [
     key,
-    typeof value === 'object' ? JSON.stringify(value, hide) : hide(key, value),
+    // Clients send these two back in paths, and a password such as "postgres" would be told by the gap that it left.
+    key === 'name' || key === CLASS_KEY
+      ? String(value)
+      : typeof value === 'object'
+        ? JSON.stringify(value, hide)
+        : hide(key, value),
   ]);
   return Object.fromEntries(shown);
 }

@@ -6,6 +6,8 @@ import type { StepState, Target } from '../../../connect/runtime/supervisor.ts';
 import { codeOf, describeError, UsageError } from '../../../core/common/errors.ts';
 import { MANIFEST } from '../../manifest.ts';
 import { HttpError, type OpenedApi } from '../api.ts';
+import { readBodiesWith } from '../router.ts';
+import { parseSettings } from '../settings.ts';
 import type { ConnectHost } from './host.ts';
 import type { Managed } from './managed.ts';
 import { listPlugins, pluginKeys, validatePlugin } from './plugins.ts';
@@ -51,6 +53,13 @@ function bodyOf<Body>(schema: z.ZodType<Body>, { body }: Call): Body {
   const result = schema.safeParse(body);
   if (result.success) return result.data;
   throw new HttpError(400, `The body is not as expected: ${z.prettifyError(result.error).replace(/\s+/g, ' ')}`);
+}
+
+/** In any case, as Java reads it. */
+function flag({ query }: Call, name: string, fallback: boolean = false): boolean {
+  const result = z.stringbool().default(fallback).safeParse(query[name]);
+  if (result.success) return result.data;
+  throw new HttpError(400, `${name} must be true or false, and is "${query[name]}".`);
 }
 
 function named(properties: Properties, name: string): Properties {
@@ -105,20 +114,18 @@ async function create(call: Call): Promise<unknown> {
   return infoOf(call.worker.get(name));
 }
 
-async function configure({ worker, name, reply }: Call, properties: Properties): Promise<unknown> {
-  reply.code((await worker.put(name, named(properties, name), { mayExist: true })) ? 201 : 200);
+async function configure(call: Call, merges: boolean): Promise<unknown> {
+  const { worker, name, reply } = call;
+  reply.code((await worker.put(name, named(bodyOf(config, call), name), { mayExist: true, merges })) ? 201 : 200);
   return infoOf(worker.get(name));
 }
 
-function patch(call: Call): Promise<unknown> {
-  const merged = { ...configOf(call.worker.get(call.name)), ...bodyOf(config, call) };
-  return configure(call, Object.fromEntries(Object.entries(merged).filter(([, value]) => value !== null)));
-}
-
-async function restart({ worker, name, query, reply, workerId }: Call): Promise<unknown> {
+async function restart(call: Call): Promise<unknown> {
+  const { worker, name, reply, workerId } = call;
+  const [onlyFailed, includeTasks] = [flag(call, 'onlyFailed'), flag(call, 'includeTasks')];
   const managed = worker.get(name);
-  if (query.onlyFailed !== 'true' || managed.supervisor.overallStatus.state === 'failed') await worker.restart(name);
-  if (query.onlyFailed !== 'true' && query.includeTasks !== 'true') return undefined;
+  if (!onlyFailed || managed.supervisor.overallStatus.state === 'failed') await worker.restart(name);
+  if (!onlyFailed && !includeTasks) return undefined;
   reply.code(202);
   return statusOf(managed, workerId);
 }
@@ -135,10 +142,10 @@ function handlersOf(host: ConnectHost): Record<string, (call: Call) => unknown> 
     'GET /connectors': list,
     'POST /connectors': create,
     'GET /connectors/:name': ({ worker, name }) => infoOf(worker.get(name)),
-    'DELETE /connectors/:name': ({ worker, name, query }) => worker.remove(name, query.destroy === 'true'),
+    'DELETE /connectors/:name': (call) => call.worker.remove(call.name, flag(call, 'destroy')),
     'GET /connectors/:name/config': ({ worker, name }) => configOf(worker.get(name)),
-    'PUT /connectors/:name/config': (call) => configure(call, bodyOf(config, call)),
-    'PATCH /connectors/:name/config': patch,
+    'PUT /connectors/:name/config': (call) => configure(call, false),
+    'PATCH /connectors/:name/config': (call) => configure(call, true),
     'GET /connectors/:name/status': ({ worker, name, workerId }) => statusOf(worker.get(name), workerId),
     'POST /connectors/:name/restart': restart,
     'PUT /connectors/:name/pause': aimAt('paused', 202),
@@ -155,6 +162,11 @@ function handlersOf(host: ConnectHost): Record<string, (call: Call) => unknown> 
       const { reads = [], writes = [] } = worker.get(name).step ?? {};
       return { [name]: { topics: [...reads, ...writes] } };
     },
+    // The list comes from the config, so it holds no topic that a reset could clear.
+    'PUT /connectors/:name/topics/reset': ({ worker, name, reply }) => {
+      worker.get(name);
+      reply.code(202);
+    },
     'GET /connectors/:name/offsets': async ({ worker, name }) => ({
       offsets: await readOffsets(worker.get(name).supervisor.context),
     }),
@@ -167,7 +179,7 @@ function handlersOf(host: ConnectHost): Record<string, (call: Call) => unknown> 
       return { message: 'The offsets are reset.' };
     },
     'POST /connectors/:name/snapshot': (call) => call.worker.snapshot(call.name, bodyOf(snapshot, call).tables),
-    'GET /connector-plugins': ({ query }) => listPlugins(host, query.connectorsOnly !== 'false'),
+    'GET /connector-plugins': (call) => listPlugins(host, flag(call, 'connectorsOnly', true)),
     'GET /connector-plugins/:name/config': ({ name }) => pluginKeys(host, { [CLASS_KEY]: name }),
     'PUT /connector-plugins/:name/config/validate': (call) =>
       validatePlugin(host, call.worker, { [CLASS_KEY]: call.name, ...bodyOf(config, call) }),
@@ -175,14 +187,14 @@ function handlersOf(host: ConnectHost): Record<string, (call: Call) => unknown> 
 }
 
 export function connectRoutes(host: ConnectHost, openWorker: () => Promise<ConnectWorker>): OpenedApi {
-  const routes = (scope: FastifyInstance, { prefixed }: { readonly prefixed: boolean }): void => {
-    if (prefixed) {
-      scope.get('/', async () => ({
-        version: MANIFEST.version,
-        commit: 'unknown',
-        kafka_cluster_id: (await host.log.admin.describeCluster()).clusterId,
-      }));
-    }
+  const routes = (scope: FastifyInstance): void => {
+    readBodiesWith(scope, parseSettings);
+    // Of the APIs that have this path, only this one has something to say there.
+    scope.get('/', async () => ({
+      version: MANIFEST.version,
+      commit: 'unknown',
+      kafka_cluster_id: (await host.log.admin.describeCluster()).clusterId,
+    }));
     for (const [route, handle] of Object.entries(handlersOf(host))) {
       const [method, url = ''] = route.split(' ');
       scope.route<{ Params: { name?: string; task?: string }; Querystring: Call['query'] }>({

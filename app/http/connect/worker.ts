@@ -92,11 +92,18 @@ export class ConnectWorker {
     });
   }
 
-  /** Gives whether the connector is new. */
+  /** What the given properties stand for: a secret that was shown as hidden is the stored one, and null is unset. */
+  meaningOf(name: string, given: Properties, kept: Properties = {}): Properties {
+    const old = this.#stored.get(name);
+    const properties = { ...kept, ...withHiddenRestored(given, old?.properties ?? {}, old?.mask ?? String) };
+    return Object.fromEntries(Object.entries(properties).filter(([, value]) => value !== null));
+  }
+
+  /** Gives whether the connector is new. With `merges` it must exist, and keeps the properties that are not given. */
   put(
     name: string,
     given: Properties,
-    options: { readonly mayExist: boolean; readonly target?: Target },
+    options: { readonly mayExist: boolean; readonly merges?: boolean; readonly target?: Target },
   ): Promise<boolean> {
     return this.#change(async () => {
       const [problem] = plainName.safeParse(name).error?.issues ?? [];
@@ -107,7 +114,8 @@ export class ConnectWorker {
         if (!old && this.#isTaken(name)) throw new HttpError(409, `Connector ${name} already exists`);
       };
       refuseTaken();
-      const properties = { ...withHiddenRestored(given, old?.properties ?? {}, old?.mask ?? String), name };
+      const kept = options.merges ? this.#madeOverHttp(name).properties : {};
+      const properties = { ...this.meaningOf(name, given, kept), name };
       await this.plan(name, properties);
       // Planning can take seconds, in which another server may have been asked for the same name.
       await this.refresh();
