@@ -157,8 +157,9 @@ function positionsOf(lanes: readonly Lane[], side: 'from' | 'to'): string {
   return lanes.map((lane) => `${lane.partition}:${lane[side]}`).join();
 }
 
-/** A JSON string may be asked for without its quotes. */
+/** A JSON string may be asked for without its quotes, and bytes with the 0x that the list puts before them. */
 function isKey(datum: Datum, key: string | undefined): boolean {
+  if (datum.format === 'hex') return datum.text === key?.toLowerCase().replace(/^0x/, '');
   return datum.text === key || (datum.isJson && datum.text === JSON.stringify(key));
 }
 

@@ -17,6 +17,12 @@ export function short(value: number | undefined): string {
   return value === undefined ? UNKNOWN : SHORT.format(value);
 }
 
+/** A chart's reading of users' data, which may be far below 1. A number holds only 15 digits for certain. */
+export function measured(value: number): string {
+  if (Math.abs(value) >= 1e15) return value.toExponential(3);
+  return value.toLocaleString('en', Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : {});
+}
+
 export function rate(perSecond: number | undefined): string {
   return perSecond === undefined ? UNKNOWN : `${short(Math.round(perSecond * 10) / 10)}/s`;
 }

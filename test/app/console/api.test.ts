@@ -160,6 +160,8 @@ test('a record is produced and decoded in each format with every digit, and mist
   expect(await roundTrip('plain', 'text', 'größe')).toMatchObject({ text: 'größe', format: 'text', sizeBytes: 7 });
   expect(await roundTrip('plain', 'null', '')).toBeNull();
   expect(await roundTrip('plain', 'base64', '/wE=')).toMatchObject({ text: 'ff01', format: 'hex' });
+  await produce('plain', 'text', 'keyed', { key: { format: 'base64', text: '/wE=' } });
+  for (const key of ['0xff01', 'ff01', '0xFF01']) expect((await newest('plain', { key }))?.value.text).toBe('keyed');
   expect(await roundTrip('plain', 'base64', '/wE=', { valueFormat: 'long' })).toMatchObject({
     problem: expect.stringMatching(/8 bytes/),
   });

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { compareLines } from '../../../app/console/page/diff.ts';
+import { measured } from '../../../app/console/page/format.ts';
 import { indented, membersOf } from '../../../app/console/page/json.ts';
 import { layOut } from '../../../app/console/page/layout.ts';
 import { addressOf, placeOf } from '../../../app/console/page/place.ts';
@@ -19,6 +20,15 @@ test('JSON is laid out and taken apart as JSON.stringify would, but with every d
     seeded,
   );
   expect(membersOf('{"a": [9007199254740993, 1.10]}').get('a')).toBe('[9007199254740993,1.10]');
+});
+
+test("a chart's legend shows no small value as 0, and no digit that a number has lost", () => {
+  expect([0, -0.00002, 1234.5, Number('9007199254740993')].map(measured)).toEqual([
+    '0',
+    '-0.00002',
+    '1,234.5',
+    '9.007e+15',
+  ]);
 });
 
 test('a comparison holds both texts whole, and pairs the lines that they share', () => {

@@ -1,6 +1,6 @@
 // The rows of one statement, as a table and, where they have windows, as a chart.
 import { type Child, html } from '../dom.ts';
-import { count, counted, time } from '../format.ts';
+import { count, counted, measured, time } from '../format.ts';
 import { membersOf } from '../json.ts';
 import { chart, type Reading } from './chart.ts';
 import { type Column, choice, field, table } from './widgets.ts';
@@ -120,11 +120,10 @@ export class Results {
     };
     const options = measures.map(({ index, name }) => [String(index), name] as const);
     const title = `${measure.name} by window${series.size > MAX_LINES ? `, ${MAX_LINES} of ${count(series.size)} keys` : ''}`;
-    const format = (value: number): string => value.toLocaleString('en');
     return html(
       'div',
       { class: 'result-chart' },
-      chart({ title, lines, fromMs: Math.min(...times), toMs: Math.max(...times), width: 880, format }),
+      chart({ title, lines, fromMs: Math.min(...times), toMs: Math.max(...times), width: 880, format: measured }),
       measures.length > 1 && field('Chart', choice(options, String(measure.index), { onchange })),
     );
   }

@@ -145,7 +145,7 @@ export function recordsView(topic: string, { query, signal }: Place): Child {
     );
     const request = {
       ...{ start: start === 'live' ? 'newest' : start, keyFormat, valueFormat },
-      at: (start === 'time' ? Date.parse(`${at}Z`) : Number(offset)) || 0,
+      at: (start === 'time' ? Math.max(Date.parse(`${at}Z`), 0) : Number(offset)) || 0,
       ...(partition && { partition: Number(partition) }),
       ...(key && { key }),
     };
