@@ -97,7 +97,7 @@ function run(parts: BrokerParts, { store, own, code }: Foundation, network: Netw
     await own.close();
     const isHealthy = store.partitions().every((log) => !log.failure);
     await store.close();
-    await cluster?.leave(isHealthy);
+    await cluster?.leave(isHealthy && store.isClosedSynced);
   };
   schedule();
   return {

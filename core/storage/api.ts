@@ -59,6 +59,8 @@ export interface PartitionId {
 export interface Store {
   readonly clusterId: string;
   readonly directoryId: string;
+  /** Closing has put everything on the disk. A last checkpoint that fails is only logged, and leaves this false. */
+  readonly isClosedSynced: boolean;
   /** After opening, a partition neither expires nor compacts anything until its `configure` is called. */
   partitions(): PartitionLog[];
   partition(topicId: string, index: number): PartitionLog | undefined;

@@ -44,6 +44,7 @@ function keyOf(topicId: string, index: number): string {
 class FolderStore implements Store {
   readonly clusterId: string;
   readonly directoryId: string;
+  isClosedSynced: boolean = false;
   readonly #options: StoreOptions;
   readonly #surroundings: Surroundings;
   readonly #folder: DataFolder;
@@ -184,11 +185,13 @@ class FolderStore implements Store {
   }
 
   /** Without a checkpoint the journal only stays longer. */
-  async #tryCheckpoint(): Promise<void> {
+  async #tryCheckpoint(): Promise<boolean> {
     try {
       await this.#checkpoint();
+      return true;
     } catch (error) {
       if (error !== this.#surroundings.pool.failure) this.#options.logger.warn(describeError(error));
+      return false;
     }
   }
 
@@ -234,7 +237,7 @@ class FolderStore implements Store {
         }
       }),
     );
-    await this.#tryCheckpoint();
+    this.isClosedSynced = (await this.#tryCheckpoint()) && !this.#surroundings.pool.failure;
     await this.#catalog.drained();
     await this.#surroundings.pool.close();
     this.#folder.unlock();

@@ -95,6 +95,19 @@ test.each([
   expect(await two.values()).toEqual(['acknowledged']);
 });
 
+test('an unsynced broker whose last sync fails is not taken for complete', async () => {
+  const [cluster, one, two, three] = await TestCluster.start({}, { 'log.sync': 'none' });
+  await three.stop();
+  expect((await one.produce(['acknowledged'])).errorCode).toBe(0);
+  await two.stop();
+  one.disk.failNext('sync', /\.log$/);
+  await one.stop();
+  await one.open();
+  await two.open();
+  await cluster.untilInSync([1, 2]);
+  expect(await (await cluster.leader()).values()).toEqual(['acknowledged']);
+});
+
 test('a broker whose lease runs out registers again, and a controller that was cut off changes nothing', async () => {
   const [cluster, one, two] = await TestCluster.start();
   cluster.links.cut(one.host, ETCD);
