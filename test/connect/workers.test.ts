@@ -10,6 +10,7 @@ import { claim, notOwner } from '../../connect/runtime/ownership.ts';
 import { createSourceStep } from '../../connect/runtime/source-step.ts';
 import { Supervisor } from '../../connect/runtime/supervisor.ts';
 import { stepProducer } from '../../connect/runtime/task-context.ts';
+import { Board } from '../../connect/runtime/workers/board.ts';
 import { workerGroupId } from '../../connect/runtime/workers/group.ts';
 import { refuseRunningWorkers, Worker } from '../../connect/runtime/workers/worker.ts';
 import type { LogClient } from '../../core/client/log-client.ts';
@@ -216,6 +217,19 @@ test('commands reach the owner from any worker, and a pause outlasts the owner',
   await c.first.aim('running');
   await eventually(async () => expect(await values('p')).toEqual(['0', '1', '1']));
   expect(c.worker.board.under('request/')).toEqual([]);
+});
+
+test('an owner whose clock is ahead answers, but not a request that was left long before its start', async () => {
+  const { log } = await workshop();
+  const counting = counter();
+  const board = new Board(log, 'test');
+  onTestFinished(() => board.close());
+  await board.put({ 'request/p/left': { command: { kind: 'restart' }, askedAtMs: Date.now() - 600_000 } });
+  const clock = Object.assign(Object.create(log.clock), { nowMs: () => Date.now() + 600_000 });
+  await instance({ ...log, clock }, 'a', counting.source, ['p']);
+  const b = await instance(log, 'b', counting.source, ['p']);
+  await b.first.restart();
+  expect([counting.opened, b.worker.board.under('request/')]).toEqual([['p a', 'p a'], []]);
 });
 
 test('a file connector stays with the instance that has its files, unless they are shared', async () => {

@@ -28,6 +28,8 @@ export class Board {
   position: number = 0;
   readonly #log: LogClient;
   readonly #entries: Map<string, unknown> = new Map();
+  /** By the monotonic clock. History has none. */
+  readonly #heardAtMs: Map<string, number> = new Map();
   readonly #listeners: (() => void)[] = [];
   readonly #moved: Signal = new Signal();
   readonly #closing: AbortController = new AbortController();
@@ -59,6 +61,12 @@ export class Board {
 
   get(key: string): unknown {
     return this.#entries.get(key);
+  }
+
+  /** How long ago this worker heard of the entry. Undefined if it was there when the board was opened. */
+  ageMs(key: string): number | undefined {
+    const heardAtMs = this.#heardAtMs.get(key);
+    return heardAtMs === undefined ? undefined : this.#log.clock.monotonicMs() - heardAtMs;
   }
 
   /** The entries whose keys start so, without that start, in the order in which the keys appeared. */
@@ -136,7 +144,7 @@ export class Board {
         if (this.position > 0) consumer.seek({ ...partition, offset: this.position });
         while (!signal.aborted) {
           const cursors = await consumer.poll(POLL_TIMEOUT_MS);
-          takeEntries(cursors, (_topic, key, value) => applyEntry(this.#entries, key, value));
+          takeEntries(cursors, (_topic, key, value) => this.#apply(key, value));
           this.position = consumer.position(partition) ?? this.position;
           this.#failure = undefined;
           if (cursors.length > 0) this.#announce();
@@ -150,6 +158,12 @@ export class Board {
         await consumer.close();
       }
     }
+  }
+
+  #apply(key: string, value: unknown): void {
+    applyEntry(this.#entries, key, value);
+    if (value === null) this.#heardAtMs.delete(key);
+    else if (this.#isCurrent) this.#heardAtMs.set(key, this.#log.clock.monotonicMs());
   }
 
   #announce(): void {

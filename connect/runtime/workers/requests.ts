@@ -66,7 +66,9 @@ export class Requests {
   serve(perform: (command: Command) => Promise<void>): void {
     for (const [id, request] of this.#board.under<Request>(this.#prefix)) {
       const key = this.#prefix + id;
-      const hasExpired = this.#log.clock.nowMs() - request.askedAtMs > EXPIRES_AFTER_MS;
+      // The asker's clock may be far from this one, so it counts only where nothing else tells the age.
+      const ageMs = this.#board.ageMs(key) ?? this.#log.clock.nowMs() - request.askedAtMs;
+      const hasExpired = ageMs > EXPIRES_AFTER_MS;
       if (this.#inHand.has(key) || (request.answer && !hasExpired)) continue;
       this.#inHand.add(key);
       const work = hasExpired ? this.#board.put({ [key]: null }) : this.#answer(key, request, perform);
