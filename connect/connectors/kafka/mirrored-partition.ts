@@ -2,7 +2,7 @@ import type { RecordCursor, TopicPartition } from '../../../core/client/batch-ap
 import { partitionName } from '../../../core/client/partitions.ts';
 import type { ByteSpan } from '../../../core/common/bytes.ts';
 import { BadRecordError, MillraceError } from '../../../core/common/errors.ts';
-import type { RecordOutput, SourceContext } from '../../connector.ts';
+import { OutageError, type RecordOutput, type SourceContext } from '../../connector.ts';
 import type { KafkaConfig } from './config.ts';
 import type { OffsetMap } from './offset-map.ts';
 
@@ -14,6 +14,8 @@ export interface Copy {
   readonly copyId: string;
   readonly output: RecordOutput;
   readonly isCompacted: boolean;
+  /** As last seen. */
+  readonly isOriginalCompacted: boolean;
 }
 
 /** A record's offset, timestamp and the sizes of its key and value, by which it is known again. */
@@ -53,6 +55,7 @@ export class MirroredPartition implements TopicPartition {
   #runs: [number, number][] = [];
   /** Where the next record lands unless someone else writes to the copy. */
   #nextCopyOffset: number;
+  #endAtResume: number = 0;
   #isInTransaction: boolean = false;
   #hasWarned: boolean = false;
 
@@ -64,8 +67,10 @@ export class MirroredPartition implements TopicPartition {
     this.#context = context;
     this.#key = positionsPrefix(copy.topic) + partition;
     this.#stored = context.state.get(this.#key) as Position | undefined;
-    this.#position = this.#stored;
     this.#nextCopyOffset = copyEnd;
+    // A partition that was added to a mirrored topic is owed from its very first record.
+    const isAdded = context.state.get(`${positionsPrefix(copy.topic)}0`) !== undefined;
+    this.#position = this.#stored ?? (isAdded ? this.position : undefined);
   }
 
   get position(): Position {
@@ -82,6 +87,7 @@ export class MirroredPartition implements TopicPartition {
     this.#position ??= { ...this.position, offset: start };
     const { offset, last } = this.#position;
     const name = partitionName(this);
+    this.#endAtResume = end;
     if (offset > end) throw historyLost(this.copy, `${name} was read up to offset ${offset} and now ends at ${end}`);
     // The last record is read again, since a log that was cut back may have grown past the position.
     if (offset >= start) return last && last[0] >= start && last[0] < offset ? last[0] : offset;
@@ -150,6 +156,10 @@ export class MirroredPartition implements TopicPartition {
     try {
       // The broker would refuse its whole batch. A topic can hold such records from before it was compacted.
       if (!key && this.copy.isCompacted) {
+        // A compacted original would have refused a new one too. The next start passes its settings on.
+        if (this.copy.isOriginalCompacted && offset >= this.#endAtResume) {
+          throw new OutageError(`The cleanup.policy of ${topic} has changed.`);
+        }
         throw new BadRecordError('NULL_KEY', { message: 'The record has no key, and its copy is compacted.' });
       }
       this.copy.output.append(partition, cursor, headers);

@@ -85,6 +85,10 @@ export class MirroredTopic implements Copy {
     return this.#stored.copyId;
   }
 
+  get isOriginalCompacted(): boolean {
+    return this.#stored.settings['cleanup.policy']?.includes('compact') ?? false;
+  }
+
   checkIdentity({ topicId }: TopicDescription): void {
     if (topicId !== this.#stored.originalId) throw historyLost(this, `${this.topic} was deleted and made again`);
   }

@@ -48,8 +48,11 @@ export class TopicSet {
     const existing = new Set(originals.map(({ topic }) => topic));
     for (const topic of known.filter((each) => !existing.has(each))) {
       context.logger.warn(`The topic ${topic} was deleted. Its copy keeps what was mirrored until then.`);
+      // A broker that lags can make a topic seem gone, and it then goes on from the stored positions.
+      for (const partition of this.#topics.get(topic)?.partitions ?? []) partition.checkpoint();
       this.#topics.delete(topic);
     }
+    await this.#checkCopies();
     const added: MirroredPartition[][] = [];
     for (const original of originals) {
       const topic = this.#topics.get(original.topic) ?? (await MirroredTopic.open(context, admin, original));
@@ -96,6 +99,17 @@ export class TopicSet {
     if (partitions.some((each) => (this.#consumer.position(each) ?? 0) < each.goal)) return false;
     for (const each of partitions) each.goal = this.#consumer.endOffset(each) ?? each.goal;
     return true;
+  }
+
+  /** Records are sent by the topic's name, so they would go on into a new one that lacks the earlier ones. */
+  async #checkCopies(): Promise<void> {
+    const topics = [...this.#topics.values()];
+    if (topics.length === 0) return;
+    const names = topics.map(({ copyTopic }) => copyTopic);
+    const copies = await this.#context.admin.describeTopics(names, { ifExists: true });
+    const ids = new Set(copies.map(({ topicId }) => topicId));
+    const lost = topics.find(({ copyId }) => !ids.has(copyId));
+    if (lost) throw new OutageError(`The copy ${lost.copyTopic} was deleted.`);
   }
 
   #earlierTopics(): string[] {

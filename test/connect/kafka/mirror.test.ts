@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startBroker } from '../../../app/testing/index.ts';
+import * as cluster from '../../../connect/connectors/kafka/cluster.ts';
 import { matchesPattern } from '../../../connect/connectors/keys.ts';
 import { type Log, openLog } from '../../../core/index.ts';
 import { useCertificates } from '../../support/certificates.ts';
@@ -140,6 +141,59 @@ describe('a topic that has changed', () => {
     expect(await values('orders')).toEqual(['a', 'd']);
     expect(messages.join()).toContain('offsets 1 to 2');
   });
+
+  test('stops the run if an added partition has lost its first records', async () => {
+    const { other, once } = await mirrorOf();
+    await once();
+    await other.admin.createPartitions([{ topic: 'orders', partitions: 2 }]);
+    await send(other, [{ topic: 'orders', partition: 1, value: 'a' }]);
+    await other.admin.deleteRecords([{ topic: 'orders', partition: 1, offset: 1 }]);
+    expect(await failureOf(once())).toMatch(/offsets 0 to 0 of orders-1 were deleted/);
+  });
+
+  test('gives its records with no key as soon as it is no longer compacted', async () => {
+    const { other, write, follow, values } = await mirrorOf({ interval: '1h', onError: 'skip' });
+    await other.admin.alterConfigs({ topic: 'orders' }, { set: { 'cleanup.policy': 'compact' } });
+    await follow();
+    await other.admin.alterConfigs({ topic: 'orders' }, { set: { 'cleanup.policy': 'delete' } });
+    await write('a');
+    await eventually(async () => expect(await values('orders')).toEqual(['a']));
+  });
+
+  test('doubles nothing when a broker does not know it for a moment', async () => {
+    const { log, write, follow, values, messages } = await mirrorOf({ interval: '1ms' });
+    const connect = cluster.otherCluster;
+    let wasHidden = false;
+    const spy = vi.spyOn(cluster, 'otherCluster').mockImplementation(async (setup) => {
+      const client = await connect(setup);
+      if (!('state' in setup)) return client;
+      const describeTopics: Log['admin']['describeTopics'] = async (...call) => {
+        const copy = [{ topic: 'orders', partition: 0 }];
+        const [end] = await log.admin.listOffsets(copy, 'latest', { isolationLevel: 'read_uncommitted' });
+        if (wasHidden || end!.offset === 0) return client.admin.describeTopics(...call);
+        wasHidden = true;
+        return [];
+      };
+      return { ...client, admin: { ...client.admin, describeTopics } };
+    });
+    onTestFinished(() => spy.mockRestore());
+    await follow();
+    await write('a');
+    await eventually(() => expect(messages.join()).toContain('orders was deleted'));
+    await write('b');
+    await eventually(async () => expect(await values('orders')).toContain('b'));
+    expect(await values('orders')).toEqual(['a', 'b']);
+  });
+
+  test('is mirrored afresh when its copy is made again during a run', async () => {
+    const { log, write, follow, expectEqual } = await mirrorOf();
+    await write('a');
+    await follow();
+    await eventually(() => expectEqual());
+    await log.admin.deleteTopics(['orders']);
+    await log.admin.createTopics([{ topic: 'orders', partitions: 1 }], { ifNotExists: true });
+    await eventually(() => expectEqual());
+  });
 });
 
 describe('groups', () => {
@@ -195,7 +249,7 @@ describe('groups', () => {
   });
 
   test('go on following after a crash between moving a group and noting that', async () => {
-    const { other, log, write, once, commit, unread } = await mirrorOf({ groups: 'billing' });
+    const { other, log, write, once, commit, unread } = await mirrorOf({ groups: 'billing', interval: '1h' });
     await write('a', 'b', 'c');
     await commit(other, 2);
     const alter = log.admin.alterGroupOffsets.bind(log.admin);
