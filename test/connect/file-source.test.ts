@@ -209,6 +209,45 @@ describe('a later run', () => {
     expect(await shop.load({ path })).toEqual(expected);
   });
 
+  test.each([
+    ['a.log.1', '1\n', 'up\n2\n', 'up 1 up 2'],
+    ['a.log-20240131', '', 'up\n2\n', 'up up 2'],
+    ['old.log', '1\n', 'up\n2\n', 'up 1 up 2'],
+    ['old.log', '1\n', 'up\n', 'up 1 up'],
+    ['old.log', '1\n', 'up\n1\n2\n', 'up 1 2'],
+    ['a.log.old', '', 'up\n2\n', 'up 2'],
+  ])('tells a successor that starts like %s from a saved copy (%#)', async (name, added, successor, expected) => {
+    const shop = await workshop({ 'a.log': 'up\n' });
+    await shop.load({ path: 'a.log' });
+    shop.append('a.log', added);
+    shop.rename('a.log', name);
+    shop.write('a.log', successor);
+    await shop.load({ path: 'a.log' });
+    expect((await shop.load({ path: 'a.log' })).join(' ')).toBe(expected);
+  });
+
+  test.each([
+    ['a.log', ['1\r', '2\r', '\n', '\r3\r', '\n4'], ['1', '2', '', '3', '4']],
+    ['a.jsonl', ['1\r2\r', '3\r', '', '4'], ['1', '2', '3', '4']],
+    ['a.json', ['1\r2\r', '3\r', '\n4'], ['1', '2', '3', '4']],
+    ['a.log.gz', ['1\r', '2\r', '\n3\r'], ['1', '2', '3']],
+  ])('goes on after a CR that ended %s', async (path, pieces, expected) => {
+    const shop = await workshop({ [path]: '' });
+    for (const piece of pieces) {
+      shop.append(path, path.endsWith('.gz') ? gzipSync(piece) : piece);
+      await shop.load({ path });
+    }
+    expect(await shop.values()).toEqual(expected);
+  });
+
+  test.each(['x\r', '\nx\r'])('counts a CR that ended a file as one line before %j', async (added) => {
+    const shop = await workshop({ 'a.csv': 'n\r1\r' });
+    const keys = { path: 'a.csv', columns: { n: 'INT' } };
+    await shop.load(keys);
+    shop.append('a.csv', added);
+    expect(await failureOf(shop.load(keys))).toMatch(/a.csv:3: .*"x"/);
+  });
+
   test('does not read the kept original of a file whose first row was mended', async () => {
     const shop = await workshop({ 'a.csv': 'n\nx\n2\n' });
     const keys = { path: 'a.csv', columns: { n: 'INT' } };
@@ -302,6 +341,16 @@ describe('following', () => {
     await eventually(async () => expect(await shop.values()).toEqual(['1', 'seen', '2']));
     shop.write('a.log', 'other\n');
     expect(await failureOf(ended)).toMatch(/has changed/);
+  });
+
+  test('finishes a line of a rotated file whose successor starts alike', async () => {
+    const shop = await workshop({ 'a.log': 'up\nhal' });
+    await follow(shop.source({ path: 'a.log' }, FOLLOW));
+    await eventually(async () => expect(await shop.values()).toEqual(['up']));
+    shop.rename('a.log', 'a.log.1');
+    shop.write('a.log', 'up\n');
+    shop.append('a.log.1', 'f\n');
+    await eventually(async () => expect((await shop.values()).sort()).toEqual(['half', 'up', 'up']));
   });
 
   test('a second instance fences the first', async () => {

@@ -3,6 +3,7 @@ import type { ByteSpan } from '../../../core/common/bytes.ts';
 import { MillraceError } from '../../../core/common/errors.ts';
 import type { JsonRecords } from './json-records.ts';
 import {
+  CARRIAGE_RETURN,
   isWhiteSpace,
   LINE_FEED,
   type Preamble,
@@ -67,7 +68,8 @@ class ElementParser implements RecordParser {
       } else if (place === 'escape') {
         place = 'string';
       } else if (place === 'bare') {
-        if (byte === COMMA || byte === CLOSE_ARRAY || byte === LINE_FEED) return this.#found(index, true);
+        const isLineBreak = byte === LINE_FEED || byte === CARRIAGE_RETURN;
+        if (byte === COMMA || byte === CLOSE_ARRAY || isLineBreak) return this.#found(index, true);
       } else if (!isWhiteSpace(byte)) {
         if (place === 'closed') throw this.#afterTheEnd();
         place = this.#enter(byte);

@@ -15,7 +15,7 @@ export interface ReadPosition {
   readonly tail: readonly [number, number];
   /** What the format learnt from the start of the file, such as a CSV header. Absent until that has been read. */
   readonly layout?: unknown;
-  /** The last record was taken without a line break after it. */
+  /** The last record was taken without a line break after it, or with a CR that an LF may follow. */
   readonly unterminated?: boolean;
 }
 

@@ -5,7 +5,7 @@ import { quoteValue } from '../../../core/schema/bad-value.ts';
 import type { SourceContext } from '../../connector.ts';
 import type { Content } from './content.ts';
 import type { ReadPosition } from './ledger.ts';
-import { countLineBreaks, type RecordFormat, type RecordParser } from './record-format.ts';
+import { CARRIAGE_RETURN, countLineBreaks, LINE_FEED, type RecordFormat, type RecordParser } from './record-format.ts';
 import { readStart } from './sample.ts';
 import type { FileSourceConfig } from './source-config.ts';
 
@@ -24,6 +24,11 @@ interface Carried {
   checksum: number;
 }
 
+/** Where a reader's content must start. After an open end that is a byte early, since the byte may be a CR. */
+export function resumeOffset({ offset, unterminated }: ReadPosition): number {
+  return unterminated ? offset - 1 : offset;
+}
+
 /** Reads one file from a position to the size that it was listed with. */
 export class FileReader {
   /** Always just after the last record that was written or rejected, even when a call has thrown. */
@@ -36,6 +41,9 @@ export class FileReader {
   #carried: Carried | undefined;
   #line: number;
   #continuesLine: boolean;
+  #rereadsByte: boolean;
+  /** The last record ended with a CR, and the byte after it is yet to be seen. */
+  #isAfterReturn: boolean = false;
 
   constructor(
     content: Content,
@@ -51,6 +59,7 @@ export class FileReader {
     this.#file = file;
     this.#line = position.line;
     this.#continuesLine = position.unterminated ?? false;
+    this.#rereadsByte = this.#continuesLine;
   }
 
   /** Reads one chunk. */
@@ -59,7 +68,7 @@ export class FileReader {
     this.#parser ??= this.#format.parser(this.position.layout, this.#file);
     const chunk = await this.#content.next();
     if (!chunk) return this.#end(this.#parser);
-    this.#takeFrames(this.#parser, chunk);
+    this.#takeFrames(this.#parser, this.#rejoin(chunk));
     return 'more';
   }
 
@@ -84,6 +93,22 @@ export class FileReader {
     if (preamble.sizeBytes > 0) this.#noteLineEnd(parser, bytes[end - 1]);
     this.#takeFrames(parser, bytes.subarray(end));
     return 'more';
+  }
+
+  /** Gives the bytes that are new. A CR has ended its line, unless an LF follows to complete it. */
+  #rejoin(chunk: Buffer): Buffer {
+    let fresh = chunk;
+    if (this.#rereadsByte && chunk.length > 0) {
+      this.#rereadsByte = false;
+      this.#isAfterReturn = chunk[0] === CARRIAGE_RETURN;
+      fresh = chunk.subarray(1);
+    }
+    if (this.#isAfterReturn && fresh.length > 0) {
+      this.#isAfterReturn = false;
+      this.#continuesLine = fresh[0] === LINE_FEED;
+      if (!this.#continuesLine) this.#line++;
+    }
+    return fresh;
   }
 
   #takeFrames(parser: RecordParser, chunk: Buffer): void {
@@ -188,7 +213,9 @@ export class FileReader {
     const nothing = Buffer.alloc(0);
     this.#takeCarried(parser, carried, nothing);
     this.#advance(nothing);
-    this.#noteLineEnd(parser, carried.pieces.at(-1)?.at(-1));
+    const lastByte = carried.pieces.at(-1)?.at(-1);
+    if (lastByte === CARRIAGE_RETURN) this.#noteOpenEnd();
+    else this.#noteLineEnd(parser, lastByte);
     return 'drained';
   }
 

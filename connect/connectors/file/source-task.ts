@@ -12,7 +12,7 @@ import { JsonRecords } from './json-records.ts';
 import { type FileEntry, Ledger } from './ledger.ts';
 import { jsonLinesFormat, linesFormat } from './line-format.ts';
 import { type ListedFile, listFiles, resolvePattern } from './listing.ts';
-import { FileReader, type ReadResult } from './reader.ts';
+import { FileReader, type ReadResult, resumeOffset } from './reader.ts';
 import type { RecordFormat } from './record-format.ts';
 import type { FileSourceConfig } from './source-config.ts';
 import { FileTracker, type TrackedFile } from './tracker.ts';
@@ -150,7 +150,7 @@ export class FileSourceTask implements SourceTask {
     if (entry.position.offset === 0 && !entry.rotated)
       this.#ledger.update(entry, { format: this.#formatOf(file.path) });
     const options = { encoding: context.config.encoding, growing: context.follows };
-    const content = await Content.open(file, options, entry.position.offset).catch((error: unknown) => {
+    const content = await Content.open(file, options, resumeOffset(entry.position)).catch((error: unknown) => {
       throw fileFailure(error, 'read', file.path);
     });
     if (!content) {

@@ -31,6 +31,11 @@ function isAtStart({ format, position: { offset, tail } }: FileEntry): boolean {
   return offset === 0 || (format === 'csv' && tail[0] === offset);
 }
 
+/** Without the number or date that rotation adds. */
+function stemOf(name: string): string {
+  return name.replace(/(?<=\.[a-z]+)[.-][\d_.-]+$/i, '');
+}
+
 export class FileTracker {
   readonly #context: TaskContext<FileSourceConfig>;
   readonly #ledger: Ledger;
@@ -88,24 +93,25 @@ export class FileTracker {
       unclaimed.delete(entry);
       this.#ledger.forget(entry);
     }
-    // With no record read, an entry would fit any successor, and what its own file holds would never be read.
+    // An entry can fit its successor too, and what its own file holds would then never be read.
     const rotated = new Map<ListedFile, FileEntry>();
     const folders = new Map<string, ListedFile[]>();
-    const takenPaths = new Set(files.filter((file) => !matches.has(file)).map(pathOf));
-    for (const entry of [...unclaimed].filter((each) => isAtStart(each) && takenPaths.has(each.path))) {
-      // A run that stopped after the header met a bad first row, and the successor is the mended file.
-      if (entry.position.offset > 0 && !entry.drained) continue;
+    const successors = new Map(files.filter((file) => !matches.has(file)).map((file) => [pathOf(file), file]));
+    for (const entry of unclaimed) {
+      const successor = successors.get(entry.path);
+      // A run that stopped in the file may have met a bad row, and the successor is then the mended file.
+      const mayBeMended = entry.position.offset > 0 && !entry.drained && !this.#verified.has(entry);
+      if (!successor || mayBeMended) continue;
       const file = await this.#findRenamed(entry, files, folders);
-      if (!file) continue;
+      if (!file || !(await this.#showsRotation(entry, file, successor))) continue;
       rotated.set(file, entry);
       unclaimed.delete(entry);
     }
-    // Rotation renames and compresses in one go, which leaves only the bytes and the stem of the name to go by.
-    const stemOf = (name: string): string => name.replace(/(?<=\.[a-z]+)[.-][\d_.-]+$/i, '');
     // An entry that fits any file comes last, since rotation may have given its name to the file of another.
     for (const isInRound of [(entry: FileEntry): boolean => !isAtStart(entry), isAtStart]) {
       await match((entry) => entry.path, pathOf, isInRound);
       await match((entry) => entry.name, nameOf, isInRound);
+      // Rotation renames and compresses in one go, which leaves only the bytes and the stem of the name to go by.
       await match(
         (entry) => stemOf(entry.name),
         (file) => (isGzip(file.path) && stemOf(nameOf(file)) !== nameOf(file) ? stemOf(nameOf(file)) : ''),
@@ -175,6 +181,16 @@ export class FileTracker {
     return file && (await this.#fits(entry, file)) ? file : undefined;
   }
 
+  /** False if the renamed file may as well be a backup, of which the successor is the next version. */
+  async #showsRotation(entry: FileEntry, renamed: ListedFile, successor: ListedFile): Promise<boolean> {
+    if (isAtStart(entry) || stemOf(renamed.path) === stemOf(successor.path)) return true;
+    const { offset } = entry.position;
+    const [length, unread] = await this.#checksum(renamed, offset, Number.POSITIVE_INFINITY);
+    if (length === 0) return false;
+    const [found, actual] = await this.#checksum(successor, offset, length);
+    return found !== length || actual !== unread;
+  }
+
   /** True if the file starts with the bytes that the entry says were read. */
   async #fits(entry: FileEntry, file: ListedFile): Promise<boolean> {
     const { offset, checksum, tail } = entry.position;
@@ -186,18 +202,26 @@ export class FileTracker {
     // Reading a large log from its start at every append would cost too much.
     const onlyGrew = plain && sameFile && this.#verified.has(entry) && file.sizeBytes > entry.sizeBytes;
     const [length, expected] = onlyGrew && offset > ALWAYS_COMPARED_BYTES && tail[0] > 0 ? tail : [offset, checksum];
+    const [found, actual] = await this.#checksum(file, offset - length, length);
+    return found === length && actual === expected;
+  }
+
+  /** The length and CRC-32 of a stretch of the content, which is shorter than asked at its end. */
+  async #checksum(file: ListedFile, from: number, mostBytes: number): Promise<[number, number]> {
     let content: Content | undefined;
     try {
-      content = await Content.open(file, { encoding, growing: true }, offset - length);
+      content = await Content.open(file, { encoding: this.#context.config.encoding, growing: true }, from);
       if (!content) throw new ListingChanged();
-      let actual = 0;
-      for (let left = length; left > 0; ) {
-        const chunk = (await content.next())?.subarray(0, left);
-        if (!chunk) return false;
-        if (chunk.length > 0) actual = crc32(chunk, actual);
-        left -= chunk.length;
+      let length = 0;
+      let checksum = 0;
+      while (length < mostBytes) {
+        const chunk = await content.next();
+        if (!chunk) break;
+        const part = chunk.subarray(0, Math.min(chunk.length, mostBytes - length));
+        if (part.length > 0) checksum = crc32(part, checksum);
+        length += part.length;
       }
-      return actual === expected;
+      return [length, checksum];
     } catch (error) {
       throw fileFailure(error, 'read', file.path);
     } finally {
