@@ -65,8 +65,9 @@ export async function describeConnector(name: Name, options: EngineOptions): Pro
   const all = await connectorsOf(options).list();
   const found = findNamed(name, all);
   if (!found) throw unknownName('connector', name, all);
-  const { type, className, state, trace } = found;
-  const status = { name: found.name, connector: { state, trace }, tasks: [], type };
-  const entity = { '@type': 'connector_description', connectorClass: className, status, sources: [], topics: [] };
+  const { type, className, state, trace, topics } = found;
+  const tasks = found.tasks.map((id) => ({ id, state, trace }));
+  const status = { name: found.name, connector: { state, trace }, tasks, type };
+  const entity = { '@type': 'connector_description', connectorClass: className, status, sources: [], topics };
   return { kind: 'report', entity, table: tableOf([found]), message: trace };
 }

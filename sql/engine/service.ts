@@ -12,6 +12,8 @@ export interface ConnectorSummary {
   readonly type: 'source' | 'sink';
   readonly className: string;
   readonly state: string;
+  readonly tasks: readonly number[];
+  readonly topics: readonly string[];
   /** Why it has failed, if it has. */
   readonly trace?: string | undefined;
 }

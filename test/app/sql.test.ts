@@ -115,6 +115,15 @@ test('CREATE CONNECTOR runs a connector of the Connect API', async () => {
   await client.execute('CREATE STREAM words (word STRING)');
   expect(await client.query('SELECT * FROM words EMIT CHANGES LIMIT 1')).toEqual([{ word: 'hello' }]);
   expect(await client.query('SHOW CONNECTORS')).toMatchObject([{ name: 'words', type: 'SOURCE', state: 'RUNNING' }]);
+  const body = JSON.stringify({ ksql: 'DESCRIBE CONNECTOR words;' });
+  const described = await fetch(`${url}/ksql`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body,
+  });
+  expect(await described.json()).toMatchObject([
+    { topics: ['words'], status: { tasks: [{ id: 0, state: 'RUNNING' }] } },
+  ]);
   expect(await client.query('SHOW CONNECTOR PLUGINS')).toContainEqual({ class: 'file-sink', type: 'SINK' });
   await client.execute('DROP CONNECTOR words');
   expect(await (await fetch(`${url}/connectors`)).json()).toEqual([]);

@@ -224,6 +224,8 @@ describe('a later run', () => {
     shop.write('a.log', successor);
     await shop.load({ path: 'a.log' });
     expect((await shop.load({ path: 'a.log' })).join(' ')).toBe(expected);
+    const rereads = expected.lastIndexOf('up') > 0;
+    expect(shop.warnings).toEqual(rereads ? [expect.stringContaining(`a.log begins as ${name} does`)] : []);
   });
 
   test.each([

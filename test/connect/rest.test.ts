@@ -106,6 +106,9 @@ test("connectors stay within the operator's limits, and show no secret", async (
     [{ 'connector.class': './data/mine.ts' }, /--allow-code/],
     [{ ...SOURCE, transforms: [{ type: './data/mine.ts' }] }, /--allow-code/],
     [{ 'connector.class': 'postgres-cdc', url: 'postgres://', tables: 'a' }, /needs a whole URL/],
+    [{ ...SOURCE, path: 'data/a\0.csv' }, /holds a NUL/],
+    [{ ...lines, file: 'data/a\0.txt' }, /holds a NUL/],
+    [{ ...SOURCE, key: JSON.parse(`${'['.repeat(2000)}${']'.repeat(2000)}`) }, /deeper than 64/],
     [{ ...SOURCE, tabel: 'x' }, /Unknown key "tabel"/],
   ];
   for (const [config, message] of refusals) {

@@ -19,15 +19,19 @@ export function connectorsOf({ host, worker }: ConnectService): Connectors {
   return {
     async list(): Promise<ConnectorSummary[]> {
       const { CLASS_KEY } = await load();
-      return (await worker())
-        .all()
-        .map(({ name, properties, mask, supervisor: { context, overallStatus: status } }) => ({
-          name,
+      const { taskNumbers, topicsOf } = await import('../../http/connect/managed.ts');
+      return (await worker()).all().map((managed) => {
+        const { context, overallStatus: status } = managed.supervisor;
+        return {
+          name: managed.name,
           type: context.kind === 'sink' ? 'sink' : 'source',
-          className: String(properties[CLASS_KEY]),
+          className: String(managed.properties[CLASS_KEY]),
           state: status.state.toUpperCase(),
-          trace: status.error && mask(status.error),
-        }));
+          tasks: taskNumbers(managed),
+          topics: topicsOf(managed),
+          trace: status.error && managed.mask(status.error),
+        };
+      });
     },
     async plugins(): ReturnType<Connectors['plugins']> {
       const { listPlugins } = await import('../../http/connect/plugins.ts');

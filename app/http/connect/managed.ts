@@ -26,6 +26,15 @@ export interface Managed {
   ask(command: Command): Promise<void>;
 }
 
+export function taskNumbers({ step, supervisor }: Managed): number[] {
+  const length = supervisor.overallStatus.state === 'stopped' ? 0 : (step?.connector?.taskCount ?? 1);
+  return Array.from({ length }, (_, task) => task);
+}
+
+export function topicsOf({ step }: Managed): string[] {
+  return step ? [...step.reads, ...step.writes] : [];
+}
+
 function ask(supervisor: Supervisor, connector: Commandable, command: Command): Promise<void> {
   return supervisor instanceof SharedSupervisor ? supervisor.ask(command) : perform(supervisor, connector, command);
 }

@@ -9,7 +9,7 @@ import { HttpError, type OpenedApi } from '../api.ts';
 import { readBodiesWith } from '../router.ts';
 import { parseSettings } from '../settings.ts';
 import type { ConnectHost } from './host.ts';
-import type { Managed } from './managed.ts';
+import { type Managed, taskNumbers, topicsOf } from './managed.ts';
 import { listPlugins, pluginKeys, validatePlugin } from './plugins.ts';
 import { CLASS_KEY, type Properties, shownProperties } from './properties.ts';
 import type { ConnectWorker } from './worker.ts';
@@ -65,11 +65,6 @@ function flag({ query }: Call, name: string, fallback: boolean = false): boolean
 function named(properties: Properties, name: string): Properties {
   if ((properties.name ?? name) === name) return properties;
   throw new HttpError(400, `The config names the connector ${properties.name}, and the request names ${name}.`);
-}
-
-function taskNumbers({ step, supervisor }: Managed): number[] {
-  const length = supervisor.overallStatus.state === 'stopped' ? 0 : (step?.connector?.taskCount ?? 1);
-  return Array.from({ length }, (_, task) => task);
 }
 
 function configOf({ properties, mask }: Managed): Record<string, string> {
@@ -158,10 +153,7 @@ function handlersOf(host: ConnectHost): Record<string, (call: Call) => unknown> 
       })),
     'GET /connectors/:name/tasks/:task/status': taskStatusOf,
     'POST /connectors/:name/tasks/:task/restart': (call) => taskStatusOf(call) && call.worker.restart(call.name),
-    'GET /connectors/:name/topics': ({ worker, name }) => {
-      const { reads = [], writes = [] } = worker.get(name).step ?? {};
-      return { [name]: { topics: [...reads, ...writes] } };
-    },
+    'GET /connectors/:name/topics': ({ worker, name }) => ({ [name]: { topics: topicsOf(worker.get(name)) } }),
     // The list comes from the config, so it holds no topic that a reset could clear.
     'PUT /connectors/:name/topics/reset': ({ worker, name, reply }) => {
       worker.get(name);

@@ -28,6 +28,7 @@ export function refuseOutside(
   path: string,
   key: string = 'path',
 ): void {
+  if (path.includes('\0')) throw new ConfigError([key], 'The path holds a NUL character.', 'Take it out.');
   if (!allowedFolders) return;
   const real = realPathOf(path);
   if (allowedFolders.some((folder) => isInside(folder, real))) return;

@@ -104,6 +104,12 @@ export class FileTracker {
       if (!successor || mayBeMended) continue;
       const file = await this.#findRenamed(entry, files, folders);
       if (!file || !(await this.#showsRotation(entry, file, successor))) continue;
+      if (!isAtStart(entry) && (await this.#fits(entry, successor))) {
+        this.#context.logger.warn(
+          `${entry.path} begins as ${pathOf(file)} does, which looks rotated, so it is read from its start. ` +
+            'If that file is a backup, those records are now doubled: give backups an ending such as .bak.',
+        );
+      }
       rotated.set(file, entry);
       unclaimed.delete(entry);
     }

@@ -182,7 +182,7 @@ test('connector statements go to whatever runs connectors', async () => {
     plugins: async () => [],
     list: async () => [...made.values()],
     create: async (name, type, config) =>
-      void made.set(name, { name, type, config, className: 'file', state: 'RUNNING' }),
+      void made.set(name, { name, type, config, className: 'file', state: 'RUNNING', tasks: [0], topics: [] }),
     remove: async (name) => void made.delete(name),
   };
   const { client, rows } = await startServer(undefined, { connectors });
