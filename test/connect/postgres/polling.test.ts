@@ -1,4 +1,5 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { Database } from '../../../connect/connectors/postgres/database.ts';
 import { hasPostgres } from '../../support/postgres.ts';
 import { connect, eventually, failureOf, type Keys, replicaOf, sharedServer } from './support.ts';
 
@@ -151,5 +152,28 @@ describe.skipIf(!hasPostgres)('postgres polling source', () => {
       '{"id":2,"code":"abc","sold":"yes"}',
       '{"id":3,"code":null,"sold":null,"note":"new"}',
     ]);
+  });
+
+  test('a later transaction of a message that is still running is waited for, since it has the time of the message', async () => {
+    const replica = await polling(ITEMS, { updatedAt: 'updated_at' });
+    const { source } = replica;
+    const script = await connect(source.url);
+    await source.run('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
+    const ended = script.run(`SELECT pg_advisory_lock(1); COMMIT;
+      SELECT pg_advisory_lock(2); INSERT INTO items (title) VALUES ('late')`);
+    await eventually(async () => expect(await source.value('SELECT 1 FROM pg_locks WHERE NOT granted')).toBe('1'));
+    await source.run("INSERT INTO items (title) VALUES ('prompt')");
+    const queries = vi.spyOn(Database.prototype, 'rows');
+    const looks = () => queries.mock.calls.filter(([text]) => text.includes('pg_locks')).length;
+    await replica.follow();
+    for (const lock of [1, 2]) {
+      queries.mockClear();
+      await eventually(async () => expect(looks() > 2 || (await replica.written()).length > 0).toBe(true));
+      await source.run(`SELECT pg_advisory_unlock(${lock})`);
+    }
+    await ended;
+    await source.run("INSERT INTO items (title) VALUES ('last')");
+    await eventually(async () => expect(await replica.written()).toContain(3));
+    expect(await replica.written()).toEqual([2, 1, 3]);
   });
 });
