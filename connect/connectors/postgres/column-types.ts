@@ -1,6 +1,6 @@
 // Postgres's types as columns of a topic.
 import type { Column, ColumnType, PrimitiveKind } from '../../../core/schema/types.ts';
-import type { Database } from './database.ts';
+import { type Database, quoteName } from './database.ts';
 
 export const SYSTEM: string = 'postgres';
 
@@ -37,6 +37,8 @@ export interface PostgresType {
   readonly builtIn: string;
   /** Its operators are found whatever the search path. */
   readonly isStandard: boolean;
+  /** Beneath any domains. */
+  readonly isEnum?: boolean;
 }
 
 export interface PostgresColumn extends PostgresType {
@@ -105,7 +107,7 @@ export class TypeCatalog {
       const type: ColumnType = { kind: 'ARRAY', element: element.type };
       return { type, declared, base, builtIn: `${element.builtIn}[]`, isStandard: element.isStandard };
     }
-    if (oid >= FIRST_USER_OID) return { ...UNKNOWN, declared, base, isStandard: kind === 'e' };
+    if (oid >= FIRST_USER_OID) return { ...UNKNOWN, declared, base, isStandard: kind === 'e', isEnum: kind === 'e' };
     const type = oid === NUMERIC ? decimalType(modifier) : { kind: KINDS[oid] ?? 'STRING' };
     return { type, declared, base, builtIn: declared, isStandard: true };
   }
@@ -116,6 +118,11 @@ function decimalType(modifier: number): ColumnType {
   const precision = (modifier - 4) >> 16;
   const scale = (modifier - 4) & 0xffff;
   return modifier < 4 || scale > precision ? { kind: 'DECIMAL' } : { kind: 'DECIMAL', precision, scale };
+}
+
+/** The column as an operand. A domain over an enum has no operators, and the cast still lets an index be used. */
+export function comparable({ name, isEnum, declared, base }: PostgresColumn): string {
+  return isEnum && declared !== base ? `${quoteName(name)}::${base}` : quoteName(name);
 }
 
 export function topicColumn({ name, type, declared, builtIn }: PostgresColumn): Column {

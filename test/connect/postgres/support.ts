@@ -6,9 +6,10 @@ import { stringify } from 'yaml';
 import { loadPipeline } from '../../../app/pipeline/load.ts';
 import { findStep, resetStep } from '../../../app/pipeline/reset.ts';
 import { PipelineRun } from '../../../app/pipeline/run.ts';
+import { TableVersion } from '../../../connect/connectors/postgres/cdc/table-version.ts';
 import { readBack } from '../../../connect/runtime/read-back.ts';
 import { textOf } from '../../../core/common/bytes.ts';
-import { describeError } from '../../../core/common/errors.ts';
+import { BadRecordError, describeError } from '../../../core/common/errors.ts';
 import { silentLogger } from '../../../core/common/logger.ts';
 import { openLogClient } from '../../../core/open-log.ts';
 import { hasPostgres, type PostgresServer, startPostgres } from '../../support/postgres.ts';
@@ -166,3 +167,15 @@ export async function replicaOf(
 
 /** Text that does not compress, so that Postgres stores it out of line. */
 export const LONG_TEXT = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 3200))";
+
+/** Runs until a snapshot has copied so many rows, and stops as at a bad record, which keeps those. */
+export async function stopSnapshot(once: () => Promise<unknown>, rows: number) {
+  const { copy } = TableVersion.prototype;
+  let left = rows;
+  const spy = vi.spyOn(TableVersion.prototype, 'copy').mockImplementation(function (this: TableVersion, row) {
+    if (left-- === 0) throw new BadRecordError('BAD_VALUE', { message: 'Stopped by the test.' });
+    copy.call(this, row);
+  });
+  expect(await failureOf(once())).toContain('Stopped by the test');
+  spy.mockRestore();
+}

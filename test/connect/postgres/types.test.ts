@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import pg from 'pg';
 import { describe, expect, test } from 'vitest';
 import { hasPostgres } from '../../support/postgres.ts';
-import { LONG_TEXT, pipelineOf, replicaOf, sharedServer } from './support.ts';
+import { LONG_TEXT, pipelineOf, replicaOf, sharedServer, stopSnapshot } from './support.ts';
 
 const postgres = sharedServer({
   TimeZone: 'Europe/Berlin',
@@ -173,5 +173,28 @@ describe.skipIf(!hasPostgres)('Postgres types', () => {
     expect(await replica.target.lines('(SELECT id, amount, ids, day, at::timestamp, data FROM same)')).toEqual(
       await replica.source.lines('big'),
     );
+  });
+
+  test('a key that is a domain over an enum can be gone on from, looked up, polled by and deleted by', async () => {
+    const types = "CREATE TYPE size AS ENUM ('small', 'medium', 'large'); CREATE DOMAIN fit AS size";
+    const { source, shop, once, reset, expectEqual } = await replicaOf(
+      postgres,
+      `${types}; CREATE TABLE shirts (id fit PRIMARY KEY, body text, changed timestamptz NOT NULL DEFAULT now());
+       INSERT INTO shirts VALUES ('small', ${LONG_TEXT}), ('medium', 'b'), ('large', 'c')`,
+      {},
+      types,
+    );
+    const shirts = '(SELECT id, md5(body) FROM shirts)';
+    await stopSnapshot(once, 1);
+    await source.run(`DELETE FROM shirts WHERE id::size = 'medium';
+      UPDATE shirts SET id = 'medium' WHERE id::size = 'small'`);
+    await once();
+    await expectEqual(shirts);
+    await reset('shop');
+    Object.assign(shop, { type: 'postgres', updatedAt: 'changed' });
+    await once();
+    await source.run("INSERT INTO shirts VALUES ('small', 'a')");
+    await once();
+    await expectEqual(shirts);
   });
 });

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { MillraceError, present } from '../../../../core/common/errors.ts';
 import type { SourceContext } from '../../../connector.ts';
 import { type CatalogTable, ownRows } from '../catalog.ts';
-import type { PostgresColumn, TypeCatalog } from '../column-types.ts';
-import { type Database, labelOf, quoteName } from '../database.ts';
+import { comparable, type PostgresColumn, type TypeCatalog } from '../column-types.ts';
+import { type Database, labelOf } from '../database.ts';
 import { stateOf } from '../failures.ts';
 import type { TextRow } from '../text-to-json.ts';
 import type { CdcConfig } from './config.ts';
@@ -179,9 +179,8 @@ export class CapturedTable {
    * The last resort. It can find a newer value than the change had, which a later change then repeats. Says whether it
    * found every value, leaving aside columns that have been dropped since.
    */
-  async #select({ columns, keyPositions }: TableVersion, row: TextRow): Promise<boolean> {
-    const nameOf = (position: number): string => quoteName(columns[position]?.name ?? '');
-    const condition = keyPositions.map((position, index) => `${nameOf(position)} = $${index + 1}`).join(' AND ');
+  async #select({ columns, keyColumns, keyPositions }: TableVersion, row: TextRow): Promise<boolean> {
+    const condition = keyColumns.map((column, index) => `${comparable(column)} = $${index + 1}`).join(' AND ');
     try {
       const { fields, rows } = await this.#capture.control.run(
         `SELECT * FROM ${ownRows(this.definition)} WHERE ${condition}`,

@@ -1,5 +1,6 @@
 // Reads one table in a snapshot. Both functions pause after each batch of rows, when their progress can be stored.
 import { ownRows } from '../catalog.ts';
+import { comparable } from '../column-types.ts';
 import { copyOut } from '../copy-rows.ts';
 import { type Database, quoteName, quoteText } from '../database.ts';
 import { KnownRows } from '../known-rows.ts';
@@ -27,8 +28,9 @@ export async function* copyTable(capture: Capture, table: CapturedTable, databas
 
 async function* copyByKey(table: CapturedTable, version: TableVersion, database: Database): AsyncIterable<void> {
   const key = keyOf(table.definition).map(quoteName).join(', ');
+  const operands = version.keyColumns.map(comparable).join(', ');
   const { after } = table.progress;
-  const rest = after ? `WHERE (${key}) > (${after.map((text) => quoteText(text ?? '')).join(', ')})` : '';
+  const rest = after ? `WHERE (${operands}) > (${after.map((text) => quoteText(text ?? '')).join(', ')})` : '';
   // A sort would read the whole rest of the table before its first row, each time the copy goes on.
   await database.run('SET LOCAL enable_sort = off; SET LOCAL jit = off');
   for await (const rows of copyOut(database, `${selectAll(table)} ${rest} ORDER BY ${key}`)) {

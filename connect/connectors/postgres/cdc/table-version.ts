@@ -47,6 +47,10 @@ export class TableVersion {
     return new TableVersion(columns, key, writer, envelope);
   }
 
+  get keyColumns(): PostgresColumn[] {
+    return this.keyPositions.flatMap((position) => this.columns[position] ?? []);
+  }
+
   /** The topic holds the table's rows as they are, so it can say what was written. */
   get isReadable(): boolean {
     return this.writer.direct !== undefined && !this.envelope;

@@ -1,4 +1,5 @@
 import type { Knex } from 'knex';
+import { comparable } from '../column-types.ts';
 import { type Database, quoteName, quoteText, type Text } from '../database.ts';
 import { sqlBuilder } from '../sql-builder.ts';
 import type { PolledColumn, Reading } from './readings.ts';
@@ -41,7 +42,8 @@ export async function selectRows(reading: Reading, stretch?: Stretch, limit?: nu
     const cursor = reading.cursor.map((column) => name(column.name));
     const after = stretch.after?.map((text) => verbatim(quoteText(text ?? '')));
     query.whereRaw(verbatim(stretch.ceiling)).orderBy(cursor.map((column) => ({ column })));
-    if (after) query.whereRaw(`(${cursor.join(', ')}) > (${after.join(', ')})`);
+    const operands = reading.cursor.map((column) => verbatim(comparable(column)));
+    if (after) query.whereRaw(`(${operands.join(', ')}) > (${after.join(', ')})`);
     for (const column of cursor) query.whereNotNull(column);
   }
   if (limit !== undefined) query.limit(limit);

@@ -3,6 +3,7 @@ import { textOf } from '../../../../core/common/bytes.ts';
 import { BadRecordError } from '../../../../core/common/errors.ts';
 import { inColumn } from '../../../../core/schema/bad-value.ts';
 import { type CatalogTable, ownRows } from '../catalog.ts';
+import { comparable } from '../column-types.ts';
 import { copyIn } from '../copy-rows.ts';
 import { type Database, labelOf, quoteName, quoteTable, type Text } from '../database.ts';
 import type { Change } from './change.ts';
@@ -60,7 +61,7 @@ function equatesNulls({ keysWithNulls }: CatalogTable, key: readonly BoundField[
 
 function matching(table: CatalogTable, key: readonly BoundField[]): string {
   const tests = key.map(({ name, column }) => {
-    const [left, right] = [`target.${quoteName(name)}`, `given.${quoteName(name)}`];
+    const [left, right] = [`target.${comparable(column)}`, `given.${quoteName(name)}`];
     // IS NOT DISTINCT FROM would use no index.
     const orNull = column.isNullable && equatesNulls(table, key) ? ` OR ${left} IS NULL AND ${right} IS NULL` : '';
     return `(${left} = ${right}${orNull})`;
