@@ -1,8 +1,9 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { Database } from '../../../connect/connectors/postgres/database.ts';
 import { hasPostgres } from '../../support/postgres.ts';
-import { connect, eventually, LONG_TEXT, replicaOf, sharedServer } from './support.ts';
+import { connect, eventually, LONG_TEXT, replicaOf, sharedServer, stopSnapshot } from './support.ts';
 
 const postgres = sharedServer();
 
@@ -256,5 +257,25 @@ describe.skipIf(!hasPostgres)('postgres-cdc changes', () => {
     await replica.source.run(`DELETE FROM ${table} WHERE "$1" = 2`);
     await replica.once();
     await replica.expectEqual(table);
+  });
+
+  test('a long value that a snapshot found under a reused key does not stay in the wrong row', async () => {
+    const { source, once, expectEqual } = await replicaOf(
+      postgres,
+      `${BOOKS}; INSERT INTO books VALUES (5, 'b', ${LONG_TEXT}), (9, 'c', '')`,
+    );
+    await stopSnapshot(once, 2);
+    await source.run('UPDATE books SET id = 2 WHERE id = 1');
+    // These come after the position of the snapshot that goes on, and before it asks the table.
+    const moves = ['UPDATE books SET id = 3 WHERE id = 2; UPDATE books SET id = 2 WHERE id = 5'];
+    const { run } = Database.prototype;
+    vi.spyOn(Database.prototype, 'run').mockImplementation(async function (this: Database, text, values) {
+      if (text.startsWith('SELECT * FROM')) for (const move of moves.splice(0)) await source.run(move);
+      return run.call(this, text, values);
+    });
+    await once();
+    await once();
+    expect(moves).toEqual([]);
+    await expectEqual('(SELECT id, title, md5(body) FROM books)');
   });
 });

@@ -8,7 +8,7 @@ import { stateOf } from '../failures.ts';
 import type { TextRow } from '../text-to-json.ts';
 import type { CdcConfig } from './config.ts';
 import { LastRows } from './last-rows.ts';
-import type { Begin, RelationMessage } from './pgoutput.ts';
+import { type Begin, parseLsn, type RelationMessage } from './pgoutput.ts';
 import { keyOf } from './preflight.ts';
 import type { RowChange } from './row-change.ts';
 import { definitionOf, sentColumns, silentChange, TABLE_PREFIX, type TableProgress } from './table-progress.ts';
@@ -142,7 +142,7 @@ export class CapturedTable {
     const version = this.#streamed ?? (await this.#openStreamed());
     if (this.#lastRows?.isFull) await this.#lastRows.catchUp();
     const { before, after } = change;
-    if (after?.includes(undefined) && !(await this.#fill(version, before, after))) {
+    if (after?.includes(undefined) && !(await this.#fill(version, before, after, transaction))) {
       // The row is gone by now, and was never copied. A later change removes it in any case.
       if (this.progress.phase === 'copying') change.dropAfter();
     }
@@ -150,15 +150,21 @@ export class CapturedTable {
   }
 
   /** An update leaves out the long values that it did not change. Says whether they were all found. */
-  async #fill(version: TableVersion, before: TextRow | undefined, row: TextRow): Promise<boolean> {
+  async #fill(
+    version: TableVersion,
+    before: TextRow | undefined,
+    row: TextRow,
+    { commitLsn }: Begin,
+  ): Promise<boolean> {
     for (const [position, text] of row.entries()) {
       if (text === undefined) row[position] = before?.[position] ?? undefined;
     }
     if (!row.includes(undefined)) return true;
     // The topic can hold what the table gave for a reused key, which is another row's. A new key must not carry that off.
-    const asksFirst =
-      before && (this.progress.phase === 'copying' || this.#capture.context.config.snapshot === 'never');
-    const isFound = asksFirst ? await this.#select(version, row) : undefined;
+    const { phase, askedLsn = '0/0' } = this.progress;
+    const isInDoubt =
+      phase === 'copying' || this.#capture.context.config.snapshot === 'never' || commitLsn < parseLsn(askedLsn);
+    const isFound = before && isInDoubt ? await this.#ask(version, row) : undefined;
     if (!row.includes(undefined)) return true;
     const { writer } = version;
     if (version.isReadable && writer.direct && ['live', 'copying'].includes(this.progress.phase)) {
@@ -172,7 +178,18 @@ export class CapturedTable {
       const last = this.#lastRows.get(writer.keyOf(before ?? row));
       if (last !== undefined) version.fillFrom(last, row);
     }
-    return !row.includes(undefined) || (isFound ?? (await this.#select(version, row)));
+    return !row.includes(undefined) || (isFound ?? (await this.#ask(version, row)));
+  }
+
+  /** The answer is ahead of the stream, and stays so after a snapshot or a run has ended. */
+  async #ask(version: TableVersion, row: TextRow): Promise<boolean> {
+    const { control, context } = this.#capture;
+    const isFound = await this.#select(version, row);
+    if (version.isReadable && context.config.snapshot !== 'never') {
+      const askedLsn = present(await control.value('SELECT pg_current_wal_insert_lsn()'), 'end of the WAL');
+      this.progress = { ...this.progress, askedLsn };
+    }
+    return isFound;
   }
 
   /**

@@ -16,6 +16,8 @@ export interface TableProgress {
   readonly after?: readonly Text[] | undefined;
   /** A first copy that cannot resume by key has begun. */
   readonly begun?: boolean | undefined;
+  /** The WAL's end when the table was last asked for a long value. Before it, the topic may hold another row's. */
+  readonly askedLsn?: string;
   /** Each column's name, and its number and type. Those are empty for one that is generated, or gone. */
   readonly columns: readonly (readonly [string, string])[];
   /** The files of its partitions. */
