@@ -54,4 +54,47 @@ describe.skipIf(!hasPostgres)('postgres updates that cannot be applied in one pi
     await replica.once();
     await replica.expectEqual('items');
   });
+
+  describe('with foreign keys checked', () => {
+    const schema = `CREATE TABLE orders (id int PRIMARY KEY, code int UNIQUE);
+      CREATE TABLE lines (id int PRIMARY KEY, owner int REFERENCES orders ON UPDATE CASCADE, note text)`;
+    async function checked(rows: string) {
+      const replica = await replicaOf(postgres, `${schema}; ${rows}`, {}, schema);
+      Object.assign(replica.copy, { triggers: true, onError: 'deadLetter' });
+      await replica.once();
+      return replica;
+    }
+
+    test('an old key outlasts a batch that ends before the rows that refer to it', async () => {
+      const replica = await checked('INSERT INTO orders VALUES (1), (2); INSERT INTO lines VALUES (1, 1), (2, 2)');
+      // A cascade comes at the end of its statement, here after more bytes than a batch takes.
+      await replica.source.run(`WITH moved AS (UPDATE orders SET id = id + 10 RETURNING id)
+        INSERT INTO lines SELECT generate_series(3, 26), NULL, repeat('x', 500000) FROM (SELECT count(*) FROM moved) done;
+        INSERT INTO orders VALUES (2)`);
+      await replica.once();
+      await replica.expectEqual('orders', '(SELECT owner, count(*) FROM lines GROUP BY 1)');
+    });
+
+    test('an old key outlasts the search for a bad row, and gives up its unique values when it can', async () => {
+      const replica = await checked('INSERT INTO orders VALUES (1, 7); INSERT INTO lines VALUES (1, 1), (2, 1)');
+      await replica.target.run("ALTER TABLE lines ADD CHECK (note <> 'bad')");
+      await replica.source.run(`UPDATE orders SET id = 2, code = 8; INSERT INTO orders VALUES (3, 7);
+        INSERT INTO lines VALUES (3, 2, 'bad')`);
+      await replica.once();
+      await replica.expectEqual('orders', '(SELECT * FROM lines WHERE id < 3)');
+      expect(await replica.records(`${replica.name}.dlq.copy`)).toHaveLength(1);
+    });
+
+    test.each([
+      ['a row that only the target has', 'INSERT INTO lines VALUES (9, 1)', 'id = 2, code = 8'],
+      ['a unique value that the new key needs', 'SELECT', 'id = 2'],
+    ])('an old key that is held by %s stops the run', async (_name, inTarget, change) => {
+      const replica = await checked('INSERT INTO orders VALUES (1, 7); INSERT INTO lines VALUES (1, 1)');
+      await replica.target.run(inTarget);
+      await replica.source.run(`UPDATE orders SET ${change}`);
+      expect(await failureOf(replica.once())).toContain('Make the constraint DEFERRABLE');
+      expect(await replica.target.lines('orders')).toEqual(['(1,7)']);
+      expect(await replica.records(`${replica.name}.dlq.copy`)).toEqual([]);
+    });
+  });
 });

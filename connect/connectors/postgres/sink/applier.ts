@@ -12,6 +12,8 @@ import type { Target } from './target.ts';
 const TABLE_CHANGED = ['42703', '42P01', '42804', '42883', '428C9'];
 const COLUMNS_CHANGED = 'COLUMNS_CHANGED';
 const FOREIGN_KEY_FAILED = '23503';
+/** A unique index or an exclusion constraint. */
+const VALUE_TAKEN = ['23505', '23P01'];
 const NO_UNIQUE_INDEX = '42P10';
 /** Fewer rows do not repay the exchanges that a COPY adds. */
 const COPY_ROWS = 100;
@@ -29,6 +31,11 @@ export class Applier {
   readonly #settings: ApplierSettings;
   /** Tables that have refused a COPY, mostly for a key that they had. It is not tried on them again. */
   readonly #uncopied: Set<Target> = new Set();
+  /**
+   * Removals that wait for the rows that refer to them. A changed key comes before those rows' changes, and a batch can
+   * end in between. They outlive their HeldRecords, so they must never become dead letters.
+   */
+  #postponed: Set<Change> = new Set();
 
   constructor(database: Database, settings: ApplierSettings) {
     this.#database = database;
@@ -41,9 +48,17 @@ export class Applier {
     forgetIncomplete(fitting);
   }
 
+  /** Applies what was postponed. Call it before the commit. */
+  async settle(): Promise<void> {
+    if (this.#postponed.size === 0) return;
+    await this.#bind([]);
+    const failure = await this.#applyRounds([], false);
+    if (failure) throw stateOf(failure) === FOREIGN_KEY_FAILED ? outOfOrder(failure) : failure;
+  }
+
   /** Says whether the changes were all new rows of one table, and are now in it. */
   async #copy(changes: readonly Change[]): Promise<boolean> {
-    const [layout, other] = changes.length < COPY_ROWS ? [] : layoutsOf(changes);
+    const [layout, other] = changes.length < COPY_ROWS || this.#postponed.size > 0 ? [] : layoutsOf(changes);
     const statement = layout?.target.known(layout);
     if (!layout || other || !statement?.inserts || this.#uncopied.has(layout.target)) return false;
     let isCopied = false;
@@ -57,7 +72,8 @@ export class Applier {
   /** Gives the changes that have a statement. */
   async #bind(changes: readonly Change[]): Promise<readonly Change[]> {
     const isUnbound = (layout: Layout): boolean => !layout.target.known(layout);
-    let fitting = changes;
+    const postponed = this.#postponed;
+    let fitting = postponed.size > 0 ? [...postponed, ...changes] : changes;
     // Widening a table for one layout unbinds its others.
     while (layoutsOf(fitting).some(isUnbound)) {
       const unbound = fitting.filter(({ layout }) => isUnbound(layout));
@@ -65,13 +81,13 @@ export class Applier {
         try {
           if (!(await layout.target.bind(layout, own))) fitting = withoutEarlyRemovals(fitting, layout.target);
         } catch (error) {
-          if (!(error instanceof BadRecordError)) throw error;
+          if (!(error instanceof BadRecordError) || own.some((change) => postponed.has(change))) throw error;
           for (const change of fitting) if (change.layout === layout) this.#settings.reject(error, change);
           fitting = fitting.filter((change) => change.layout !== layout);
         }
       }
     }
-    return fitting;
+    return postponed.size > 0 ? fitting.filter((change) => !postponed.has(change)) : fitting;
   }
 
   /** Halving ends with single changes in their own order, so it also settles what failed only for being grouped. */
@@ -79,7 +95,10 @@ export class Applier {
     const changes = await this.#bind(given);
     const [first] = changes;
     if (!first) return;
-    const failure = await this.#attempt(layoutsOf(changes), () => this.#runRounds(changes));
+    let failure = await this.#applyRounds(changes, false);
+    const mayPostpone =
+      this.#settings.isReplica && (stateOf(failure) === FOREIGN_KEY_FAILED || this.#postponed.size > 0);
+    if (failure && mayPostpone) failure = await this.#applyRounds(changes, true);
     if (!failure) return;
     const isOfRow = failure instanceof BadRecordError || isRowFault(failure);
     const isLast = changes.length === 1 && isOfRow;
@@ -89,6 +108,11 @@ export class Applier {
       return this.#narrowDown(changes, isStale && mayReread);
     }
     if (!isOfRow) throw explained(failure);
+    if (isLast && this.#postponed.size > 0 && VALUE_TAKEN.includes(stateOf(failure) ?? '')) {
+      // The row that has the value may be one whose removal waits.
+      await this.settle();
+      return this.#narrowDown(changes, false);
+    }
     if (isLast) return this.#reject(failure, first);
     const half = Math.ceil(changes.length / 2);
     await this.#narrowDown(changes.slice(0, half), mayReread);
@@ -97,12 +121,19 @@ export class Applier {
     await this.#narrowDown(changes.slice(half), mayReread);
   }
 
-  async #runRounds(changes: readonly Change[]): Promise<void> {
-    for (let next = 0; next < changes.length; ) {
-      const round = new Round(this.#settings.checksForeignKeys);
-      next = round.fill(changes, next);
-      await round.run(this.#database);
-    }
+  /** Postponed removals come first, so that a row which takes such a key again cancels its removal. */
+  async #applyRounds(given: readonly Change[], postpones: boolean): Promise<MillraceError | undefined> {
+    const changes = this.#postponed.size > 0 ? [...this.#postponed, ...given] : given;
+    let left: Change[] = [];
+    const failure = await this.#attempt(layoutsOf(changes), async () => {
+      for (let next = 0; next < changes.length; ) {
+        const round = new Round(this.#settings.checksForeignKeys);
+        next = round.fill(changes, next);
+        left = await round.run(this.#database, postpones && next === changes.length);
+      }
+    });
+    if (!failure) this.#postponed = new Set(left);
+    return failure;
   }
 
   /** Gives the failure, after which nothing of the work is left. */
@@ -127,12 +158,7 @@ export class Applier {
 
   #reject(failure: MillraceError, change: Change): void {
     const { message } = failure;
-    if (this.#settings.isReplica && stateOf(failure) === FOREIGN_KEY_FAILED) {
-      const hint =
-        'Rows can come before those they refer to. Make the constraint DEFERRABLE, or leave triggers unset and ' +
-        "run GRANT SET ON PARAMETER session_replication_role TO the url's user.";
-      throw new MillraceError('FOREIGN_KEY_ORDER', { message, hint });
-    }
+    if (this.#settings.isReplica && stateOf(failure) === FOREIGN_KEY_FAILED) throw outOfOrder(failure);
     const refused = `${message.replace(/\.$/, '')} (table ${change.layout.target.label}).`;
     const error = failure instanceof BadRecordError ? failure : new BadRecordError('ROW_REFUSED', { message: refused });
     this.#settings.reject(error, change);
@@ -157,6 +183,13 @@ function layoutsOf(changes: readonly Change[]): Layout[] {
     last = layout;
   }
   return [...layouts];
+}
+
+function outOfOrder({ message }: MillraceError): MillraceError {
+  const hint =
+    'Rows can come before those they refer to. Make the constraint DEFERRABLE, or leave triggers unset and ' +
+    "run GRANT SET ON PARAMETER session_replication_role TO the url's user.";
+  return new MillraceError('FOREIGN_KEY_ORDER', { message, hint });
 }
 
 function explained(failure: MillraceError): MillraceError {

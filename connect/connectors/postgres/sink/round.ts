@@ -65,9 +65,13 @@ class TableRound {
     await this.#put?.run(database, [...this.#puts.values()]);
   }
 
-  async removeLate(database: Database, checksForeignKeys: boolean): Promise<void> {
-    if (!this.#remove || !this.#removesLast(this.#remove, checksForeignKeys)) return;
-    await this.#remove.run(database, [...this.#removals.values()]);
+  /** Gives the removals that it left undone. */
+  async removeLate(database: Database, checksForeignKeys: boolean, keepsParents: boolean): Promise<Change[]> {
+    if (!this.#remove || !this.#removesLast(this.#remove, checksForeignKeys)) return [];
+    const removals = [...this.#removals.values()];
+    if (keepsParents && this.#remove.key.length > 0) return removals;
+    await this.#remove.run(database, removals);
+    return [];
   }
 
   /** Removing first frees unique values. But a parent must outlast its children, and a keyless row be there to go. */
@@ -104,10 +108,14 @@ export class Round {
     return table.add(statement, change, this.#checksForeignKeys);
   }
 
-  async run(database: Database): Promise<void> {
+  /** With `keepsParents`, it gives back the removals of rows that others may refer to, instead of applying them. */
+  async run(database: Database, keepsParents: boolean): Promise<Change[]> {
     const tables = parentsFirst([...this.#tables.values()]);
     for (const table of tables.toReversed()) await table.removeEarly(database, this.#checksForeignKeys);
     for (const table of tables) await table.put(database);
-    for (const table of tables.toReversed()) await table.removeLate(database, this.#checksForeignKeys);
+    const kept: Change[][] = [];
+    for (const table of tables.toReversed())
+      kept.push(await table.removeLate(database, this.#checksForeignKeys, keepsParents));
+    return kept.flat();
   }
 }

@@ -114,6 +114,7 @@ export class PostgresSinkTask implements SinkTask {
     try {
       if (this.#changes.length > 0) await this.#flush();
       else if (partial && this.#isOpen) await this.#makeWayForSnapshot();
+      if (!partial) await this.#applier.settle();
       if (!partial && !this.#hasRejected && this.#isOpen) await this.#commit(offsets);
     } catch (error) {
       this.#failure = error;
