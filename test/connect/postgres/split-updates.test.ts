@@ -41,6 +41,21 @@ describe.skipIf(!hasPostgres)('postgres updates that cannot be applied in one pi
     await replica.expectEqual('orders', 'lines', 'parts');
   });
 
+  test.for([
+    ['SET NULL', '', 'lines_owner_fkey'],
+    ['SET DEFAULT', ', PRIMARY KEY (id, owner)', 'lines_owner_fkey'],
+    ['SET NULL', ', PRIMARY KEY (id)', 'no failure'],
+  ])(
+    'ON DELETE %s is refused only where it would hide a row from its own removal%s',
+    async ([action, key, outcome]) => {
+      const schema = `CREATE TABLE orders (id int PRIMARY KEY);
+      CREATE TABLE lines (id int, owner int DEFAULT 0 REFERENCES orders ON DELETE ${action} ${key})`;
+      const replica = await replicaOf(postgres, `${schema}; ALTER TABLE lines REPLICA IDENTITY FULL`, {}, schema);
+      replica.copy.triggers = true;
+      expect(await failureOf(replica.once())).toContain(outcome);
+    },
+  );
+
   test('a new value for a column that is always an identity is refused', async () => {
     const schema = 'CREATE TABLE items (id int PRIMARY KEY, serial int GENERATED ALWAYS AS IDENTITY, title text)';
     const replica = await replicaOf(postgres, `${schema}; INSERT INTO items (id) VALUES (1)`, {}, schema);

@@ -55,6 +55,10 @@ export class Target {
     this.#isExact = isExact;
   }
 
+  get keyNames(): readonly string[] {
+    return this.#key ?? this.definition?.primaryKey ?? [];
+  }
+
   async read(): Promise<void> {
     const { database, types } = this.#bench;
     const found = await database.objects<{ oid: number; name: string }>(
@@ -143,7 +147,7 @@ export class Target {
 
   #statementFor(layout: Layout): Statement {
     const table = present(this.definition, `table ${this.label}`);
-    const keyNames = this.#key ?? table.primaryKey;
+    const { keyNames } = this;
     const onlyKey = layout.isBareKey && keyNames.length === 1 ? findNamed(table.columns, keyNames[0] ?? '') : undefined;
     const bound = layout.fields.flatMap((field, index): BoundField | [] => {
       const column = layout.isBareKey ? onlyKey : this.#columnOf(field, layout);

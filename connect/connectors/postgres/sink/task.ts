@@ -174,7 +174,7 @@ export class PostgresSinkTask implements SinkTask {
       logger.info(`${name} writes as a replica, so the target's triggers and foreign key checks do not run.`);
     }
     if (!skipsTriggers) {
-      const copies = orderedTopics.flatMap((topic) => this.#targets.get(topic)?.definition?.oid ?? []);
+      const copies = orderedTopics.flatMap((topic) => this.#targets.get(topic) ?? []);
       await refuseLossyCascades(database, copies);
       // Parents and children are put in order only within a batch, so a smaller one could part them.
       const tables = [...byName.values()].flatMap(({ definition }) => definition ?? []);
