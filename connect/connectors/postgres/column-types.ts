@@ -121,8 +121,11 @@ function decimalType(modifier: number): ColumnType {
 }
 
 /** The column as an operand. A domain over an enum has no operators, and the cast still lets an index be used. */
-export function comparable({ name, isEnum, declared, base }: PostgresColumn): string {
-  return isEnum && declared !== base ? `${quoteName(name)}::${base}` : quoteName(name);
+export function comparable(
+  { name, isEnum, declared, base }: PostgresColumn,
+  mayBeDomain: boolean = declared !== base,
+): string {
+  return isEnum && mayBeDomain ? `${quoteName(name)}::${base}` : quoteName(name);
 }
 
 export function topicColumn({ name, type, declared, builtIn }: PostgresColumn): Column {

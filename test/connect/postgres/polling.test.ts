@@ -114,6 +114,19 @@ describe.skipIf(!hasPostgres)('postgres polling source', () => {
     }
   });
 
+  test("a query's key can be a domain over an enum, which Postgres reports as the enum", async () => {
+    const replica = await polling(
+      `CREATE TYPE size AS ENUM ('small', 'large'); CREATE DOMAIN fit AS size;
+       CREATE TABLE shirts (id fit, changed timestamptz DEFAULT now())`,
+      { tables: undefined, query: 'SELECT * FROM shirts', key: 'id', updatedAt: 'changed' },
+    );
+    for (const size of ['large', 'small']) {
+      await replica.source.run(`INSERT INTO shirts VALUES ('${size}')`);
+      await replica.once();
+    }
+    expect(await replica.values('shop')).toHaveLength(2);
+  });
+
   test('a cursor is tied to its database and its columns', async () => {
     const replica = await polling(ITEMS, { incrementing: 'id' });
     await replica.once();

@@ -28,7 +28,7 @@ export async function* copyTable(capture: Capture, table: CapturedTable, databas
 
 async function* copyByKey(table: CapturedTable, version: TableVersion, database: Database): AsyncIterable<void> {
   const key = keyOf(table.definition).map(quoteName).join(', ');
-  const operands = version.keyColumns.map(comparable).join(', ');
+  const operands = version.keyColumns.map((column) => comparable(column)).join(', ');
   const { after } = table.progress;
   const rest = after ? `WHERE (${operands}) > (${after.map((text) => quoteText(text ?? '')).join(', ')})` : '';
   // A sort would read the whole rest of the table before its first row, each time the copy goes on.

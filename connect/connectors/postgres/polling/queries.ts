@@ -42,7 +42,10 @@ export async function selectRows(reading: Reading, stretch?: Stretch, limit?: nu
     const cursor = reading.cursor.map((column) => name(column.name));
     const after = stretch.after?.map((text) => verbatim(quoteText(text ?? '')));
     query.whereRaw(verbatim(stretch.ceiling)).orderBy(cursor.map((column) => ({ column })));
-    const operands = reading.cursor.map((column) => verbatim(comparable(column)));
+    // A query's columns are reported by their base types.
+    const operands = reading.cursor.map((column) =>
+      verbatim(reading.table.origin ? comparable(column) : comparable(column, true)),
+    );
     if (after) query.whereRaw(`(${operands.join(', ')}) > (${after.join(', ')})`);
     for (const column of cursor) query.whereNotNull(column);
   }
