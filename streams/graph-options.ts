@@ -17,8 +17,6 @@ export interface GraphSettings {
    * any other policy, which records are rejected would depend on where commits fall.
    */
   readonly mergesUpdates?: boolean | undefined;
-  /** Refuses other inputs even with no state, since the output holds rows that only the earlier ones could delete. */
-  readonly keepsInputs?: boolean | undefined;
 }
 
 /** The record in hand. The object is reused, so it is valid only during the call. */

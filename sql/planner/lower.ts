@@ -42,7 +42,6 @@ export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings 
   const { ksqldb, idleTimeoutMs, maxFutureMs } = plan.settings;
   const graph = new Graph({
     ...(ksqldb ? { streamTime: 'task' } : { mergesUpdates: true }),
-    keepsInputs: plan.role === 'table',
     idleTimeoutMs,
     maxFutureMs,
     ...settings,

@@ -1,5 +1,6 @@
 // What a step's stored state depends on. It is kept in the progress topic, and compared at every start.
 import { UsageError } from '../../core/common/errors.ts';
+import type { GraphNode } from '../nodes.ts';
 
 export const LAYOUT_KEY: string = 'graph/layout';
 
@@ -13,11 +14,16 @@ export interface InternalTopicLayout {
   readonly partitions: number;
 }
 
+/** For each side of an operator, the topics and stores that its records come from. */
+type Sides = readonly (readonly string[])[];
+
 export interface Layout {
   readonly version: number;
   readonly inputs: readonly string[];
   /** By topic. */
   readonly internal: Readonly<Record<string, InternalTopicLayout>>;
+  /** By the name of a store. */
+  readonly origins?: Readonly<Record<string, Sides>>;
   /** By topic, for the outputs that state one. */
   readonly formats?: Readonly<Record<string, string>>;
   /** Likewise. */
@@ -26,13 +32,51 @@ export interface Layout {
   readonly topicIds: Readonly<Record<string, string>>;
 }
 
+export function originsOf(nodes: readonly GraphNode[]): Record<string, Sides> {
+  const reaching = new Map<GraphNode, readonly string[]>();
+  const stores = new Map<string, Sides>();
+  for (const node of nodes) {
+    if (node.kind === 'source') {
+      reaching.set(node, [`topic ${node.topic}`]);
+      continue;
+    }
+    const sides = ('other' in node ? [node.parent, node.other] : [node.parent]).map((side) => reaching.get(side) ?? []);
+    const origins = new Set(sides.flat());
+    // A regroup shares the options of the aggregate after it.
+    if (node.kind !== 'regroup' && 'options' in node && 'store' in node.options) {
+      stores.set(node.options.store.name, sides);
+      origins.add(`store ${node.options.store.name}`);
+    }
+    reaching.set(node, [...origins].sort());
+  }
+  return Object.fromEntries(stores);
+}
+
+/** A merge may add or remove an origin. But each side must keep one, and none may cross to the other side. */
+function isRewired(before: Sides, now: Sides): boolean {
+  return before.some((origins, side) => {
+    const [own = [], opposite = [], earlierOpposite = []] = [now[side], now[1 - side], before[1 - side]];
+    const gone = origins.filter((origin) => !own.includes(origin));
+    const crossed = gone.some((origin) => opposite.includes(origin) && !earlierOpposite.includes(origin));
+    return crossed || gone.length === origins.length;
+  });
+}
+
+/** What both layouts say of each topic or store that both have. */
+function pairsOf<Fact>(
+  stored: Readonly<Record<string, Fact>> = {},
+  wanted: Readonly<Record<string, Fact>> = {},
+): [name: string, before: Fact, now: Fact][] {
+  const shared = Object.entries(wanted).filter(([name]) => Object.hasOwn(stored, name));
+  return shared.map(([name, now]) => [name, stored[name] as Fact, now]);
+}
+
 /** Why the state that was built under one layout would be wrong under the other, if it would. */
 function conflictOf(stored: Layout, wanted: Layout, keepsInputs: boolean): string | undefined {
   if (stored.version !== wanted.version) {
     return `it has format ${stored.version}, and this Millrace reads format ${wanted.version}`;
   }
-  for (const [topic, now] of Object.entries(wanted.formats ?? {})) {
-    const before = stored.formats && Object.hasOwn(stored.formats, topic) ? stored.formats[topic] : now;
+  for (const [topic, before, now] of pairsOf(stored.formats, wanted.formats)) {
     if (before !== now) return `it has written ${topic} with ${before}, and would go on with ${now}`;
   }
   const topics = new Set([...Object.keys(stored.internal), ...Object.keys(wanted.internal)]);
@@ -48,6 +92,11 @@ function conflictOf(stored: Layout, wanted: Layout, keepsInputs: boolean): strin
     if (before.partitions !== now.partitions) {
       return `the partition count of the ${now.label} was ${before.partitions}, and would now be ${now.partitions}`;
     }
+  }
+  for (const [name, before, now] of pairsOf(stored.origins, wanted.origins)) {
+    if (!isRewired(before, now)) continue;
+    const [earlier, later] = [before, now].map((sides) => sides.map((side) => side.join(' and ')).join(', joined to '));
+    return `the store "${name}" was filled from ${earlier}, and would now be from ${later}`;
   }
   const replaced = Object.entries(stored.topicIds).find(([topic, id]) => wanted.topicIds[topic] !== id);
   return replaced && `the topic ${replaced[0]} has been deleted since`;

@@ -11,6 +11,7 @@ import {
   LAYOUT_VERSION,
   type Layout,
   newColumnsOf,
+  originsOf,
   refuseConflict,
 } from './layout.ts';
 import type { Outline } from './outline.ts';
@@ -62,6 +63,7 @@ export async function prepareGraph(
     internal: Object.fromEntries(
       internal.map(({ topic, label, signature, partitions }) => [topic, { label, signature, partitions }]),
     ),
+    origins: originsOf(graph.nodes),
     ...(formats.length > 0 && { formats: Object.fromEntries(formats) }),
     ...(columns.length > 0 && { columns: Object.fromEntries(columns) }),
     topicIds: await topicIdsOf(log, [...sources, ...internal]),
@@ -81,7 +83,9 @@ export async function prepareGraph(
 }
 
 function checkEdit({ log, name }: StepContext, graph: Graph, stored: Layout, wanted: Layout): void {
-  refuseConflict(name, stored, wanted, graph.settings.keepsInputs);
+  // Even with no state, what was made from a table holds rows that only that table could delete.
+  const keepsInputs = sourcesOf(graph).some(({ role }) => role === 'table');
+  refuseConflict(name, stored, wanted, keepsInputs);
   const added = newColumnsOf(stored, wanted);
   if (added.length === 0) return;
   const hint = `To compute them again, run \`millrace reset FILE ${name}\`.`;

@@ -55,6 +55,59 @@ test.each(['exactlyOnce', 'atLeastOnce'] as const)(
   },
 );
 
+const tableOf = (job: JobBuilder, topic: string) => job.table(topic, NUMBERS);
+const streamOf = (job: JobBuilder, topic: string) => job.stream(topic, NUMBERS);
+const minus = (left: number, right: number) => left - right;
+
+test.each<[string, (job: JobBuilder, first: string, second: string) => void]>([
+  ['joined tables', (job, first, second) => tableOf(job, first).join(tableOf(job, second), minus).to('out')],
+  [
+    'joined streams',
+    (job, first, second) => streamOf(job, first).join(streamOf(job, second), minus, { within: '1h' }).to('out'),
+  ],
+  ['a stream and a table', (job, first, second) => streamOf(job, first).join(tableOf(job, second), minus).to('out')],
+  [
+    'joined aggregates of one topic',
+    (job, first, second) => {
+      const grouped = streamOf(job, 'in').groupByKey();
+      grouped
+        .count({ name: first })
+        .join(grouped.count({ name: second }), minus)
+        .to('out');
+    },
+  ],
+  [
+    'the inputs of two aggregates',
+    (job, first, second) => {
+      streamOf(job, first).groupByKey().count({ name: 'first' }).to('out');
+      streamOf(job, second).groupByKey().count({ name: 'second' }).to('more');
+    },
+  ],
+  ['the table that a job with no state copies', (job, first) => tableOf(job, first).to('out')],
+])('swapping %s needs a reset', async (_name, build) => {
+  const { log } = await application(1);
+  await log.producer().send({ topic: 'in', key: '"a"', value: '1' });
+  const run = async (first: string, second: string) => {
+    const job = defineJob('job', (job) => build(job, first, second));
+    await (await runJob(job, { log, mode: 'once' })).ended;
+  };
+  await run('in', 'other');
+  await expect(run('other', 'in')).rejects.toMatchObject({ code: 'INCOMPATIBLE_STATE' });
+  await run('in', 'other');
+});
+
+test('a join keeps its state when a side gains or loses a filter or a merge', async () => {
+  const { log } = await application(1);
+  await log.producer().send({ topic: 'in', key: '"a"', value: '1' });
+  for (const isEdited of [false, true, false]) {
+    const job = defineJob('job', (job) => {
+      const [left, right] = [streamOf(job, 'in'), streamOf(job, 'other')];
+      (isEdited ? right.filter(Boolean).merge(left) : left).join(right, minus, { within: '1h' }).to('out');
+    });
+    await (await runJob(job, { log, mode: 'once' })).ended;
+  }
+});
+
 test('a row whose state became null is not listed', async () => {
   const { start } = await application(1);
   const running = await start((job) => {
