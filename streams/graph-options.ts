@@ -60,6 +60,12 @@ export interface TableSourceOptions<K, V> extends StreamSourceOptions<K, V> {
   readonly store: StateName;
 }
 
+export interface PlacedColumn {
+  /** Missing where the name only counts places. */
+  readonly name?: string | undefined;
+  readonly expression: string;
+}
+
 export interface SinkOptions<K, V> extends Serdes<K, V> {
   /** The timestamp to write, in place of event time. Not called for a null value. */
   timestamp?(value: V, key: K | null, record: RecordContext): number;
@@ -68,6 +74,8 @@ export interface SinkOptions<K, V> extends Serdes<K, V> {
   readonly config?: Readonly<Record<string, string>> | undefined;
   /** How the records are written. A change is refused, since readers would misread the earlier ones. */
   readonly format?: string | undefined;
+  /** The columns that readers find by their place. Moving one is refused. */
+  readonly places?: readonly PlacedColumn[] | undefined;
   /** Of a table's rows. A new one gets a warning, since rows that do not change will lack it. */
   readonly columns?: readonly string[] | undefined;
 }

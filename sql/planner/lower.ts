@@ -31,7 +31,7 @@ import {
   tableKeySerde,
   windowed,
 } from './serdes.ts';
-import { describeFormats, filtersAround, subqueryPrefix, tableState } from './signatures.ts';
+import { describeFormats, filtersAround, placedColumns, subqueryPrefix, tableState } from './signatures.ts';
 
 export interface LowerOptions extends GraphSettings {
   /** Hears of the expressions that fail and give NULL, as they do with ksqlDB's compatibility. */
@@ -60,6 +60,7 @@ export function lowerQuery(plan: QueryPlan, { onFailure = () => {}, ...settings 
     partitions,
     config,
     format: describeFormats(relation.schema),
+    places: placedColumns(plan),
     columns: plan.role === 'table' ? relation.schema.value.columns.map(({ name }) => name) : undefined,
   };
   result.to(relation.topic, sink);

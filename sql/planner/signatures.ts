@@ -1,18 +1,19 @@
 // Names and signatures of a query's state. A signature holds all that the stored data depends on, and nothing else,
 // so that an edit which leaves the data right keeps it.
 import type { RowLayout, TopicSchema } from '../../core/schema/types.ts';
-import type { StateName } from '../../streams/graph.ts';
+import type { PlacedColumn, StateName } from '../../streams/graph.ts';
 import { describe, describeAll } from '../analyzer/describe.ts';
 import { describeKey } from '../analyzer/output.ts';
 import { type GroupingPlan, type JoinPlan, type QueryPlan, sourcesOf, type Windows } from '../analyzer/plan.ts';
 import type { ScopeColumn, ScopeSource } from '../analyzer/scope.ts';
-import type { Typed } from '../analyzer/typed.ts';
+import { inputsOf, type Typed } from '../analyzer/typed.ts';
 import { nameOfType } from '../analyzer/types.ts';
 
 import type { Lowering } from './lowering.ts';
-import { columnsRead } from './read.ts';
+import { columnsRead, columnsUsed } from './read.ts';
 
 const NAME_LENGTH = 60;
+const GENERATED_NAME = /^KSQL_COL_\d+$/;
 
 function describeSource({ relation: { topic, timestampColumn, subquery } }: ScopeSource): string {
   if (subquery) return `(${describeQuery(subquery)})`;
@@ -38,8 +39,18 @@ function describeJoin({ kind, right, leftKeys, rightKeys, within, condition }: J
   return ` ${kind.toUpperCase()} JOIN ${describeSource(right)} ON ${describeAll(leftKeys)}${bounds}${clause('AND', condition)}`;
 }
 
-function describeInput({ source, joins, where, settings }: QueryPlan): string {
-  return `${describeSource(source)}${joins.map(describeJoin).join('')}${clause('WHERE', where)}${settings.ksqldb ? ' AS IN KSQLDB' : ''}`;
+/** A subquery's text has no aliases, so this says which of its columns each name that is used stands for. */
+function describeAliases(plan: QueryPlan, used: ReadonlySet<number>): string {
+  return sourcesOf(plan)
+    .flatMap(({ relation, columns }) => (relation.subquery ? [...columns.entries()] : []))
+    .flatMap(([place, { index, label }]) => (used.has(index) ? ` COLUMN ${place} AS ${label}` : []))
+    .join('');
+}
+
+function describeInput(plan: QueryPlan): string {
+  const { source, joins, where, settings } = plan;
+  const aliases = describeAliases(plan, columnsUsed(plan));
+  return `${describeSource(source)}${joins.map(describeJoin).join('')}${aliases}${clause('WHERE', where)}${settings.ksqldb ? ' AS IN KSQLDB' : ''}`;
 }
 
 function describeWindows(windows: Windows | undefined): string {
@@ -80,7 +91,8 @@ export function subqueryPrefix(lowering: Lowering, source: ScopeSource): string 
 /** A filter over a subquery gets old rows from that one's stores. Joins and groups sign for their input themselves. */
 export function filtersAround({ plan, outerFilters }: Lowering, subquery: ScopeSource): string {
   if (plan.role !== 'table' || plan.grouping || plan.joins.length > 0) return '';
-  return `${plan.where ? ` READ AS ${describeSource(subquery)}${clause('WHERE', plan.where)}` : ''}${outerFilters}`;
+  const aliases = describeAliases(plan, inputsOf([plan.where]));
+  return `${plan.where ? ` READ AS ${describeSource(subquery)}${aliases}${clause('WHERE', plan.where)}` : ''}${outerFilters}`;
 }
 
 /** A filter is part of it: a row that passed the old one might never be deleted from the result under the new. */
@@ -137,4 +149,18 @@ export function describeFormats({ key, value, window }: TopicSchema): string {
     return unwrapped && name !== 'KAFKA' ? `unwrapped ${name}` : name;
   };
   return `keys in ${of(key)}${window ? ` with a ${window.kind} window` : ''} and values in ${of(value)}`;
+}
+
+/** Of the formats that hold neither names nor a schema's id. */
+export function placedColumns({ key, output }: QueryPlan): PlacedColumn[] {
+  const of = ({ columns, format }: RowLayout, expressions: readonly Typed[]): PlacedColumn[] =>
+    format.name === 'DELIMITED' || format.name === 'PROTOBUF_NOSR'
+      ? columns.map(({ name }, place) => ({
+          name: GENERATED_NAME.test(name) ? undefined : name,
+          expression: expressions[place] ? describe(expressions[place]) : name,
+        }))
+      : [];
+  const { schema } = output.relation;
+  const keys = key.columns.map(({ value }) => value);
+  return [...of(schema.key, keys), ...of(schema.value, output.values)];
 }

@@ -1,5 +1,6 @@
 // What a step's stored state depends on. It is kept in the progress topic, and compared at every start.
 import { UsageError } from '../../core/common/errors.ts';
+import type { PlacedColumn } from '../graph-options.ts';
 import type { GraphNode } from '../nodes.ts';
 
 export const LAYOUT_KEY: string = 'graph/layout';
@@ -28,6 +29,8 @@ export interface Layout {
   readonly formats?: Readonly<Record<string, string>>;
   /** Likewise. */
   readonly columns?: Readonly<Record<string, readonly string[]>>;
+  /** Likewise. */
+  readonly places?: Readonly<Record<string, readonly PlacedColumn[]>>;
   /** Of the inputs and the internal topics that exist. */
   readonly topicIds: Readonly<Record<string, string>>;
 }
@@ -62,6 +65,17 @@ function isRewired(before: Sides, now: Sides): boolean {
   });
 }
 
+/** A column is known by its name or its expression, so that either can be edited. */
+function isSameColumn({ name, expression }: PlacedColumn, other: PlacedColumn | undefined): boolean {
+  return other?.expression === expression || (name !== undefined && other?.name?.toLowerCase() === name.toLowerCase());
+}
+
+function movedColumn(before: readonly PlacedColumn[], now: readonly PlacedColumn[]): PlacedColumn | undefined {
+  const left = before.filter((column, place) => !isSameColumn(column, now[place]));
+  const arrived = now.filter((column, place) => !isSameColumn(column, before[place]));
+  return arrived.find((column) => left.some((earlier) => isSameColumn(column, earlier)));
+}
+
 /** What both layouts say of each topic or store that both have. */
 function pairsOf<Fact>(
   stored: Readonly<Record<string, Fact>> = {},
@@ -78,6 +92,11 @@ function conflictOf(stored: Layout, wanted: Layout, keepsInputs: boolean): strin
   }
   for (const [topic, before, now] of pairsOf(stored.formats, wanted.formats)) {
     if (before !== now) return `it has written ${topic} with ${before}, and would go on with ${now}`;
+  }
+  for (const [topic, before, now] of pairsOf(stored.places, wanted.places)) {
+    const moved = movedColumn(before, now);
+    if (moved)
+      return `the column ${moved.name ?? moved.expression} has another place in the earlier records of ${topic}`;
   }
   const topics = new Set([...Object.keys(stored.internal), ...Object.keys(wanted.internal)]);
   if ((topics.size > 0 || keepsInputs) && stored.inputs.join() !== wanted.inputs.join()) {

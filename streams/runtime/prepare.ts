@@ -57,6 +57,7 @@ export async function prepareGraph(
   const sinks = graph.nodes.filter((node) => node.kind === 'sink');
   const formats = sinks.flatMap(({ topic, options }) => (options.format ? [[topic, options.format]] : []));
   const columns = sinks.flatMap(({ topic, options }) => (options.columns ? [[topic, options.columns]] : []));
+  const places = sinks.flatMap(({ topic, options }) => (options.places?.length ? [[topic, options.places]] : []));
   const describe = async (): Promise<Layout> => ({
     version: LAYOUT_VERSION,
     inputs: sources.map(({ topic }) => topic).sort(),
@@ -66,6 +67,7 @@ export async function prepareGraph(
     origins: originsOf(graph.nodes),
     ...(formats.length > 0 && { formats: Object.fromEntries(formats) }),
     ...(columns.length > 0 && { columns: Object.fromEntries(columns) }),
+    ...(places.length > 0 && { places: Object.fromEntries(places) }),
     topicIds: await topicIdsOf(log, [...sources, ...internal]),
   });
   const stored = entries.get(LAYOUT_KEY) as Layout | undefined;

@@ -153,6 +153,34 @@ describe('an edited query', () => {
   });
 
   test.each([
+    'SELECT country, COUNT(*) AS n FROM @ q WHERE a > 1 GROUP BY country',
+    'SELECT country, SUM(a) AS n FROM (SELECT country, id, a FROM @ p) q GROUP BY country',
+    'SELECT id FROM @ q WHERE a > 1',
+  ])("is refused when a name comes to mean another of a subquery's columns: %s", async (query) => {
+    const script = (first: string, second: string) =>
+      `${DECLARATIONS} CREATE TABLE result AS ${query}`.replace(
+        '@',
+        `(SELECT id, country, credit AS ${first}, -credit AS ${second} FROM customers)`,
+      );
+    const engine = await afterFirstRun(script('a', 'b'));
+    await expect(engine.run({ script: script('b', 'a') })).rejects.toMatchObject({ code: 'INCOMPATIBLE_STATE' });
+    await engine.run({ script: script('a', 'unused') });
+  });
+
+  test.each([
+    ['DELIMITED', 'id, customer, code', 'id, code, customer', 'id, customer AS code, code AS customer'],
+    ['DELIMITED', 'id + 1, id + 2', 'id + 2, id + 1', 'id + 1 AS next, id + 3'],
+    ['DELIMITED', 'code AS a, customer AS b', 'customer + 1 AS b, UCASE(code) AS a', 'code AS a, code AS b'],
+    ['PROTOBUF_NOSR', 'customer, amount, code', 'customer, code', 'customer, amount, code, id + 1'],
+  ])('is refused when it moves a column in %s: %s', async (format, first, moved, harmless) => {
+    const script = (select: string) =>
+      `${DECLARATIONS} CREATE STREAM result WITH (value_format='${format}') AS SELECT ${select} FROM orders`;
+    const engine = await afterFirstRun(script(first));
+    await expect(engine.run({ script: script(moved) })).rejects.toThrow(/column .* another place/);
+    await engine.run({ script: script(harmless) });
+  });
+
+  test.each([
     ['another aggregate', table('COUNT(*) AS n, MAX(amount) AS most')],
     ['another operand', table('COUNT(amount) AS n')],
     ['a filter', table('COUNT(*) AS n', 'WHERE amount > 1')],
