@@ -3,7 +3,7 @@ import { TOPIC_NAME } from '../../core/common/topic-name.ts';
 import type { Serde } from '../../core/schema/types.ts';
 import type { Graph, Serdes, SinkOptions, StateName } from '../graph.ts';
 import type { GraphNode } from '../nodes.ts';
-import { serdeOf, type TopicFormats } from './formats.ts';
+import { type FormatOrSchema, formats, type Part, serdeOf, type TopicFormats } from './formats.ts';
 
 /** Covers the codings in coding/, and how the operators here lay out their stores. */
 const STATE_FORMAT = 1;
@@ -34,10 +34,13 @@ export interface OutputOptions<K, V> extends TopicFormats<K, V> {
   readonly partitions?: number;
 }
 
+/** `mixed` follows a merge of streams that would each be written in another format. */
+type Reader = Serde<unknown> | 'mixed' | undefined;
+
 /** The serdes that read the key and the value, while no operator has replaced them. Output defaults to them. */
 export interface ReadBy {
-  readonly key?: Serde<unknown> | undefined;
-  readonly value?: Serde<unknown> | undefined;
+  readonly key?: Reader;
+  readonly value?: Reader;
 }
 
 /** A job while its function runs. */
@@ -59,13 +62,28 @@ export class JobDraft {
     return made;
   }
 
+  merged(first: Reader, second: Reader): Reader {
+    if (first === 'mixed' || second === 'mixed') return 'mixed';
+    const [ours, theirs] = [first, second].map((serde) => this.formats.get(serde) ?? formats.json());
+    return ours === theirs ? second && first : 'mixed';
+  }
+
   output<K, V>(topic: string, options: OutputOptions<K, V>, readBy: ReadBy): SinkOptions<K, V> {
     refuseUnknownOptions('call of to', options, ['key', 'value', 'partitions']);
-    const key = options.key || !readBy.key ? serdeOf(options.key, 'key', true) : (readBy.key as Serde<K>);
-    const value = options.value || !readBy.value ? serdeOf(options.value, 'value', true) : (readBy.value as Serde<V>);
+    const key = writerOf(topic, 'key', options.key, readBy.key);
+    const value = writerOf(topic, 'value', options.value, readBy.value);
     this.outputs.set(checkTopic(topic), { key, value });
     return { key, value, partitions: checkPartitions(options.partitions) };
   }
+}
+
+function writerOf<T>(topic: string, part: Part, given: FormatOrSchema<T> | undefined, reader: Reader): Serde<T> {
+  if (given || !reader) return serdeOf(given, part, true);
+  if (reader !== 'mixed') return reader as Serde<T>;
+  throw invalidOption(
+    `The ${part}s for ${topic} come from merged streams that have different formats.`,
+    `Say which to write, as in .to('${topic}', { ${part}: formats.json() }).`,
+  );
 }
 
 export function checkTopic(topic: string): string {

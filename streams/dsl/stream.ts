@@ -156,11 +156,8 @@ export class Stream<K, V> {
       key: storedKey(),
       value: storedValue(),
     });
-    const shared = (part: keyof ReadBy): ReadBy['key'] =>
-      theirsBy[part] && draft.formats.get(readBy[part]) === draft.formats.get(theirsBy[part])
-        ? readBy[part]
-        : undefined;
-    return new Stream({ draft, stream, readBy: { key: shared('key'), value: shared('value') } });
+    const [key, value] = [draft.merged(readBy.key, theirsBy.key), draft.merged(readBy.value, theirsBy.value)];
+    return new Stream({ draft, stream, readBy: { key, value } });
   }
 
   /** Spreads the records over tasks by key. Operators that need this do it by themselves. */

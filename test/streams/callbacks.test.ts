@@ -123,6 +123,17 @@ test('streams that were read in one format are written in it after a merge or a 
   expect(job.read('counts').at(-1)).toMatchObject({ key: 1, value: 2 });
 });
 
+test('after a merge of streams in different formats, the output must name one', async () => {
+  const merged = (job: JobBuilder) =>
+    job.stream('first', { value: formats.string }).merge(job.stream('second', { key: formats.json() }));
+  expect(() => start((job) => merged(job).filter(Boolean).to('out'))).toThrow(/values for out .* different formats/);
+  expect(() => start((job) => merged(job).merge(job.stream('third')).toTable().to('out'))).toThrow(/different formats/);
+  start((job) => merged(job).mapValues(String).to('out'));
+  const job = start((job) => merged(job).to('out', { value: formats.string }));
+  await job.send('second', words('text'));
+  expect(valuesOf(job)).toEqual(['text']);
+});
+
 test('a state of null deletes the row, and the next record starts from init', async () => {
   const job = start((job) => {
     job

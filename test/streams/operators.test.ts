@@ -29,7 +29,7 @@ describe('reading and writing', () => {
       const { large, even, rest } = job
         .stream('in', NUMBERS)
         .branch({ large: (value) => value > 9, even: (value) => value % 2 === 0 });
-      large.merge(rest.map((value, key) => [`${key}!`, -value])).to('out');
+      large.merge(rest.map((value, key) => [`${key}!`, -value])).to('out', { key: NUMBERS.key });
       even.to((value) => (value === 2 ? 'two' : 'other'), { topics: ['two', 'other'] });
     });
     await job.send('in', at(10, 2, 3, 4));
