@@ -1,7 +1,8 @@
 // Carries a value from the type that it was written in to the type that is wanted. Nothing is rounded on the way.
+import { isUtf8 } from 'node:buffer';
 import { ByteWriter, textOf } from '../../common/bytes.ts';
 import { BadRecordError } from '../../common/errors.ts';
-import { badValue, inColumn, wellFormed } from '../bad-value.ts';
+import { badValue, inColumn, quoteValue, wellFormed } from '../bad-value.ts';
 import { Decimal, fitDecimalExactly } from '../decimal.ts';
 import { jsonValueEncoder } from '../json-encoder.ts';
 import { isScalar, plainFormatter, plainParser, type ScalarType } from '../plain-text.ts';
@@ -58,8 +59,17 @@ function choose(from: ColumnType, to: ColumnType, known: Known): Conversion {
     return (value) => (value as Value[]).map((item) => convert(item));
   }
   if (from.kind === 'MAP' && to.kind === 'MAP') {
-    const [key, item] = [conversion(from.key, to.key, known), conversion(from.value, to.value, known)];
-    return (value) => new Map(Array.from(value as Map<Value, Value>, (entry) => [key(entry[0]), item(entry[1])]));
+    const key = from.key.kind === 'BYTES' && to.key.kind === 'STRING' ? textKey : conversion(from.key, to.key, known);
+    const item = conversion(from.value, to.value, known);
+    return (value) => {
+      const given = value as Map<Value, Value>;
+      const map = new Map(Array.from(given, (entry) => [key(entry[0]), item(entry[1])]));
+      if (map.size === given.size) return map;
+      throw new BadRecordError('BAD_VALUE', {
+        message: `Two keys of the MAP are the same ${to.key.kind}.`,
+        hint: 'Declare the type of key that the schema has.',
+      });
+    };
   }
   if (from.kind === 'ARRAY' && to.kind === 'MAP') {
     // Kafka Connect writes a map as a list of entries when its keys are not strings.
@@ -126,6 +136,15 @@ function scalarConversion(from: ScalarType, to: ScalarType): Conversion {
 
 function exactMillis(micros: bigint): string {
   return String(micros % 1000n === 0n ? micros / 1000n : new Decimal(micros, 3));
+}
+
+function textKey(key: Value): Value {
+  if (!Buffer.isBuffer(key)) return key;
+  if (isUtf8(key)) return key.toString();
+  throw new BadRecordError('BAD_VALUE', {
+    message: `The MAP key ${quoteValue(key.toString('hex'))} (in hex) is not UTF-8, and this format's keys are text.`,
+    hint: 'Encode the keys as text, or use JSON, which writes them in base64.',
+  });
 }
 
 function utf8Of(bytes: Buffer): string {

@@ -47,6 +47,22 @@ test('a nested Protobuf column may stand beside one that has the name of its mes
   await expect(open({ item: 'ARRAY<INT>', item_type: 'INT' })).rejects.toThrow(/would be named item_type/);
 });
 
+test.each(['AVRO', 'PROTOBUF', 'PROTOBUF_NOSR'] as const)('%s keeps or refuses a MAP key of BYTES', async (name) => {
+  const serde = await openRows(await openSchemas(), { name }, { counts: 'MAP<BYTES, INT>' });
+  const row = (hex: string): Row => [new Map([[Buffer.from(hex, 'hex'), 1]])];
+  for (const hex of ['', '00', 'efbbbf61', 'efbfbd']) expect(recode(row(hex), serde)).toEqual(row(hex));
+  for (const hex of ['ff', 'eda080']) expect(() => recode(row(hex), serde)).toThrow(/counts: The MAP key .* not UTF-8/);
+});
+
+test.each(['AVRO', 'PROTOBUF'] as const)('keys of a MAP in %s that would become one are refused', async (name) => {
+  const schemas = await openSchemas();
+  const texts = await openRows(schemas, { name }, { counts: 'MAP<STRING, INT>' });
+  const numbers = await openRows(schemas, { name }, { counts: 'MAP<INT, INT>' }, 'other');
+  const row = (...keys: (string | number)[]): Row => [new Map(keys.map((key) => [key, 1]))];
+  expect(recode(row('1', '02'), texts, numbers)).toEqual(row(1, 2));
+  expect(() => recode(row('1', '01'), texts, numbers)).toThrow(/counts: Two keys of the MAP/);
+});
+
 test('two Protobuf maps never share an entry', async () => {
   const types = { a_b: 'MAP<STRING, BIGINT>', aB: 'MAP<STRING, DOUBLE>' };
   await expect(openRows(await openSchemas(), { name: 'PROTOBUF', nullable: 'optional' }, types)).rejects.toThrow(
