@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { isUint8Array } from 'node:util/types';
 import { type ByteSpan, ByteWriter, copyOf, spanOf } from '../../core/common/bytes.ts';
 import { UsageError } from '../../core/common/errors.ts';
+import { wellFormed } from '../../core/schema/bad-value.ts';
 import type { SchemaOptions } from '../../core/schema/formats/serializers.ts';
 import type { Serde } from '../../core/schema/types.ts';
 import { checkWindows } from '../check-windows.ts';
@@ -137,7 +138,7 @@ export function serdeOf<T>(given: FormatOrSchema<T> | undefined, part: Part, che
     encode(value: T, writer: ByteWriter): void {
       try {
         const encoded = format.encode(value);
-        if (typeof encoded === 'string') writer.writeText(encoded);
+        if (typeof encoded === 'string') writer.writeText(wellFormed(encoded));
         else if (isUint8Array(encoded)) writer.writeSpan(spanOf(encoded));
         else throw new Error('its format gave neither text nor a Uint8Array');
       } catch (error) {

@@ -65,6 +65,12 @@ function isNothing(state: unknown): boolean {
   return state === null || state === undefined;
 }
 
+/** A session whose state is null was deleted, so there is nothing of it to merge. */
+function skippingNulls<K, State>(merge: MergeOptions<K, State>['merge']): MergeOptions<K, State>['merge'] {
+  return (earlier, later, key) =>
+    isNothing(earlier) || isNothing(later) ? (earlier ?? later) : merge(earlier, later, key);
+}
+
 function lower<K, V, State>(store: StateName, { init, add }: Folding<K, V, State>): AggregateOptions<K, V, State> {
   const [initial, fold] = [guard(store.name, init), guard(store.name, add)];
   const start = (): State => ownCopy(initial());
@@ -158,7 +164,7 @@ export class WindowedStream<K, V, InSessions extends boolean> {
     if (layout.kind === 'session' && !folding.merge) {
       throw invalidOption(`${store.name} aggregates sessions, and cannot merge them.`, 'Give it a merge function.');
     }
-    const merge = folding.merge && guard(store.name, folding.merge);
+    const merge = folding.merge && skippingNulls(guard(store.name, folding.merge));
     const options = { ...lower<NonNullable<K>, NonNullable<V>, State>(store, folding), windows: this.#windows, merge };
     const table = draft.label(operator, stream.aggregateWindows(options));
     onLate?.(new Stream({ ...this.#parts, stream: stream.lateFor(table) }));

@@ -1,6 +1,6 @@
 // Callbacks as people write them: with objects that are used again, and with whatever their libraries return.
 import { expect, test } from 'vitest';
-import { defineJob, formats, type JobBuilder, stores } from '../../streams/index.ts';
+import { defineJob, formats, type JobBuilder, stores, windows } from '../../streams/index.ts';
 import { testJob } from '../../streams/testing/test-job.ts';
 
 const TEXTS = { key: formats.string, value: formats.string };
@@ -132,6 +132,35 @@ test('after a merge of streams in different formats, the output must name one', 
   const job = start((job) => merged(job).to('out', { value: formats.string }));
   await job.send('second', words('text'));
   expect(valuesOf(job)).toEqual(['text']);
+});
+
+test('text that was cut in the middle of a character is a bad record, and is not altered', async () => {
+  const job = start((job) => {
+    const cut = job.stream('in', TEXTS).mapValues((text) => text.slice(0, 2));
+    cut.to('out', TEXTS);
+  });
+  await job.send('in', words('a😀', '😀a'));
+  expect(valuesOf(job)).toEqual(['😀']);
+  expect(job.rejected.map(({ error }) => error.message)).toEqual([expect.stringContaining('half of a surrogate')]);
+});
+
+test('a session whose state became null adds nothing to one that it merges with', async () => {
+  const job = start((job) => {
+    job
+      .stream('in', TEXTS)
+      .groupByKey()
+      .windowedBy(windows.session(10, { emit: 'final', grace: 100 }))
+      .aggregate<string | null>({
+        init: () => '',
+        add: (text, word) => (word === 'clear' ? null : text + word),
+        merge: (earlier, later) => `${earlier}${later}`,
+      })
+      .to('out');
+  });
+  const records = Object.entries({ clear: 0, a: 20, b: 10 });
+  for (const [value, timestampMs] of records) await job.send('in', { key: 'key', value, timestampMs });
+  await job.finish();
+  expect(valuesOf(job)).toEqual(['ab']);
 });
 
 test('a state of null deletes the row, and the next record starts from init', async () => {
