@@ -79,7 +79,7 @@ function hash(name: string, start: string): ScalarFunction {
 export const BYTES_FUNCTIONS: readonly ScalarFunction[] = [
   scalar(
     'TO_BYTES',
-    "Reads a text that is in `'hex'`, `'base64'`, `'utf8'` or `'ascii'`.",
+    "Reads a text that is in `'hex'`, `'base64'`, `'utf8'` or `'ascii'`. What ASCII lacks becomes `?`.",
     ["LEN(TO_BYTES('ö', 'utf8'))", '2'],
     checking(
       1,
@@ -89,7 +89,7 @@ export const BYTES_FUNCTIONS: readonly ScalarFunction[] = [
   ),
   scalar(
     'FROM_BYTES',
-    'Writes bytes in one of those encodings.',
+    'Writes bytes in one of those encodings. Those that are no UTF-8 or ASCII text become U+FFFD.',
     ["FROM_BYTES(TO_BYTES('ö', 'utf8'), 'hex')", 'C3B6'],
     checking(
       1,
@@ -102,7 +102,7 @@ export const BYTES_FUNCTIONS: readonly ScalarFunction[] = [
   ),
   scalar(
     'ENCODE',
-    'Reads a text in the first encoding, and writes it in the second.',
+    'Reads a text in the first encoding, and writes it in the second, with the same replacements.',
     ["ENCODE('6869', 'hex', 'utf8')", 'hi'],
     overload(['STRING', 'STRING', 'STRING'], 'STRING', (text, from, to) =>
       encodingNamed(to).write(encodingNamed(from).read(text)),
