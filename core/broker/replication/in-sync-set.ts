@@ -18,6 +18,8 @@ export class InSyncSet {
   minInSync: number;
   /** It may be written at any moment, until `state` has changed or the broker that it adds has. */
   proposed: PartitionState | undefined;
+  /** The replicas that copy slowly while they are out of sync. */
+  throttled: readonly number[] = [];
   readonly #host: InSyncHost;
   readonly #log: PartitionLog;
   readonly #epochStartOffset: number;
@@ -43,9 +45,11 @@ export class InSyncSet {
   /** Whether a follower that is out of sync is copying now. */
   get isCatchingUp(): boolean {
     const sinceMs = this.#host.clock.monotonicMs() - this.#host.maxLagMs;
-    return [...this.#followers].some(
-      ([id, { fetchedAtMs }]) => fetchedAtMs >= sinceMs && !this.state.inSync.includes(id),
-    );
+    return [...this.#followers].some(([id, { fetchedAtMs, incarnation }]) => {
+      // A throttle can keep a running follower from its next fetch for any length of time.
+      const mayBePaused = this.throttled.includes(id) && incarnation !== undefined && this.#isReady(id, incarnation);
+      return (fetchedAtMs >= sinceMs || mayBePaused) && !this.state.inSync.includes(id);
+    });
   }
 
   /** The lease may have ended, and no follower that a commit needs is fetching. Nothing can commit here meanwhile. */

@@ -129,6 +129,8 @@ export class Replicas {
       this.#takeRole(replica, state, topic.config);
     }
     replica.leadership?.update(state, topic.config.minInSyncReplicas);
+    const inSync = replica.leadership?.inSync;
+    if (inSync) inSync.throttled = state.replicas.filter((nodeId) => isThrottled(topic.config, index, nodeId));
     if (!replica.following) return;
     replica.following.isThrottled =
       !state.inSync.includes(config.nodeId) && isThrottled(topic.config, index, config.nodeId);

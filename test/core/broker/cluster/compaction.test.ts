@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { AlterConfigs, ResourceType } from '../../../../core/protocol/messages/configs.ts';
 import { DeleteRecords } from '../../../../core/protocol/messages/records.ts';
 import { type Node, TestCluster } from './fixture.ts';
 import { startTransactor } from './transactor.ts';
@@ -77,6 +78,28 @@ test('a leader keeps its tombstones while a replica is catching up', async () =>
   expect([one, two].map((node) => node.log()!.removals.endOffset)).toEqual([0, 3]);
   release();
   await cluster.untilInSync([1, 2, 3]);
+  await compact(cluster, one);
+  expect(one.log()!.removals.endOffset).toBe(3);
+});
+
+test('a leader keeps its tombstones through the pauses of a throttled replica, until that stops', async () => {
+  const [cluster, one, two] = await TestCluster.start(
+    { ...COMPACTED, 'min.insync.replicas': 1, 'follower.replication.throttled.replicas': '*' },
+    { 'replica.lag.time.max.ms': 1000 },
+  );
+  const configs = [{ name: 'follower.replication.throttled.rate', value: '1' }];
+  await one.send(AlterConfigs, { resources: [{ resourceType: ResourceType.broker, resourceName: '2', configs }] });
+  await two.stop();
+  await one.produce(['kept=1']);
+  await one.produce(['gone=1']);
+  await one.produce(['gone=']);
+  await two.open();
+  await cluster.pass(1500);
+  expect(two.log()!.logEndOffset).toBe(1);
+  await compact(cluster, one);
+  // Each removal would make the replica start again.
+  expect(one.log()!.removals.endOffset).toBe(0);
+  await two.stop();
   await compact(cluster, one);
   expect(one.log()!.removals.endOffset).toBe(3);
 });
