@@ -33,7 +33,7 @@ export async function assemble(
   const metadata = mirror ?? own;
   const session = code && mirror && new code.Session({ ...basics, mirror });
   const members = session ?? soleMember(config.nodeId, config.text('broker.rack'));
-  const dynamicConfig = await DynamicConfig.open(metadata, config);
+  const dynamicConfig = await DynamicConfig.open(metadata, config, !mirror);
   const topics = await Topics.open({ ...basics, store, metadata, mirror, members });
   dynamicConfig.onChanged = (): void => topics.reconfigure();
   const cluster = code && mirror && session && new code.Cluster({ ...basics, mirror, session, store, topics, network });

@@ -7,11 +7,13 @@ import type { Disk } from '../../platform/disk.ts';
 import type { Random } from '../../platform/random.ts';
 import type { Store } from '../../storage/api.ts';
 import type { BrokerConfig } from '../config/broker-config.ts';
+import { BROKER_CONFIG_PREFIX } from '../metadata/dynamic-config.ts';
 import { MAX_CHANGES, type MetadataEntry, type MetadataStore } from '../metadata/metadata-store.ts';
 import { DELETED_PREFIX, TOPIC_PREFIX, type TopicRecord } from '../metadata/topic-view.ts';
 import { newId } from '../metadata/topics.ts';
 import { MEMBERSHIP_KEY } from './members.ts';
 import { CLUSTER_KEY, MAX_CHANGE_BYTES, type Mirror } from './mirror.ts';
+import type { Write } from './shared-store.ts';
 
 const FORMAT_VERSION = 1;
 const RETRY_MS = 250;
@@ -78,20 +80,23 @@ export async function clusterIdFor({ mirror, disk, folder, random }: FoundingPar
   return recordIn(mirror)?.id;
 }
 
-function imported({ key, value }: MetadataEntry, nodeId: number): unknown {
-  if (key.startsWith(DELETED_PREFIX)) return [nodeId];
-  if (!key.startsWith(TOPIC_PREFIX)) return value;
+/** The folder may have had another broker id when it wrote the entry. */
+function imported({ key, value }: MetadataEntry, nodeId: number): Write {
+  if (key.startsWith(DELETED_PREFIX)) return { key, value: [nodeId] };
+  if (key.startsWith(BROKER_CONFIG_PREFIX)) return { key: BROKER_CONFIG_PREFIX + nodeId, value };
+  if (!key.startsWith(TOPIC_PREFIX)) return { key, value };
   const topic = value as TopicRecord;
-  return { ...topic, replicas: topic.replicas.map(() => [nodeId]) };
+  return { key, value: { ...topic, replicas: topic.replicas.map(() => [nodeId]) } };
 }
 
 async function copy(entries: readonly MetadataEntry[], { mirror, config }: FoundingParts): Promise<void> {
+  const writes = entries.map((entry) => imported(entry, config.nodeId));
   for (;;) {
-    const waiting = entries.filter(({ key }) => !mirror.get(key)).slice(0, MAX_CHANGES);
+    const waiting = writes.filter(({ key }) => !mirror.get(key)).slice(0, MAX_CHANGES);
     if (waiting.length === 0) return;
     let sizeBytes = 0;
     const changes = waiting
-      .map((entry) => ({ key: entry.key, expectedRevision: 0, value: imported(entry, config.nodeId) }))
+      .map((write) => ({ ...write, expectedRevision: 0 }))
       .filter((change, index) => {
         sizeBytes += Buffer.byteLength(JSON.stringify(change)) + 2;
         return index === 0 || sizeBytes <= MAX_CHANGE_BYTES;

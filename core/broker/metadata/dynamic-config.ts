@@ -3,6 +3,7 @@ import type { Overrides } from '../config/check.ts';
 import type { MetadataEntry, MetadataStore } from './metadata-store.ts';
 
 const PREFIX = 'configs/';
+export const BROKER_CONFIG_PREFIX: string = `${PREFIX}brokers/`;
 
 /** One broker, by its id, or all. */
 export type ConfigScope = number | 'cluster';
@@ -12,14 +13,18 @@ export class DynamicConfig {
   onChanged: () => void = (): void => {};
   readonly #metadata: MetadataStore;
   readonly #config: BrokerConfig;
+  readonly #ownKey: string;
 
-  private constructor(metadata: MetadataStore, config: BrokerConfig) {
+  private constructor(metadata: MetadataStore, config: BrokerConfig, ownKey: string) {
     this.#metadata = metadata;
     this.#config = config;
+    this.#ownKey = ownKey;
   }
 
-  static async open(metadata: MetadataStore, config: BrokerConfig): Promise<DynamicConfig> {
-    const dynamic = new DynamicConfig(metadata, config);
+  static async open(metadata: MetadataStore, config: BrokerConfig, isAlone: boolean): Promise<DynamicConfig> {
+    // A single broker may have had another id when it stored its settings.
+    const [stored] = isAlone ? await metadata.list(BROKER_CONFIG_PREFIX) : [];
+    const dynamic = new DynamicConfig(metadata, config, stored?.key ?? BROKER_CONFIG_PREFIX + config.nodeId);
     for (const entry of await metadata.list(PREFIX)) dynamic.#apply(entry);
     metadata.watch(PREFIX, (entry) => dynamic.#apply(entry));
     return dynamic;
@@ -44,7 +49,8 @@ export class DynamicConfig {
   }
 
   #keyOf(scope: ConfigScope): string {
-    return scope === 'cluster' ? `${PREFIX}cluster` : `${PREFIX}brokers/${scope}`;
+    if (scope === 'cluster') return `${PREFIX}cluster`;
+    return scope === this.#config.nodeId ? this.#ownKey : BROKER_CONFIG_PREFIX + scope;
   }
 
   #apply({ key, value }: MetadataEntry): void {

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest';
+import type { BrokerDispatcher } from '../../../../core/broker/dispatcher.ts';
 import { DescribeCluster } from '../../../../core/protocol/messages/cluster.ts';
+import { AlterConfigs, ResourceType } from '../../../../core/protocol/messages/configs.ts';
 import { InitProducerId } from '../../../../core/protocol/messages/transactions.ts';
 import { MemoryEtcd } from '../../../support/memory-etcd.ts';
-import { Fixture } from '../fixture.ts';
+import { DAY_MS, Fixture } from '../fixture.ts';
 import { TestCluster } from './fixture.ts';
 import { ETCD } from './links.ts';
 
@@ -31,6 +33,30 @@ test("a single broker's folder founds a cluster with all that it holds, and then
   expect(one.parts.topics.require('orders').config.retentionMs).toBe(123_456_789);
   expect(one.parts.topics.all()).toHaveLength(113);
   await expect(single.reopenOn(two.disk)).rejects.toMatchObject({ code: 'FOLDER_IN_CLUSTER' });
+});
+
+test("a single broker's run-time settings follow its folder to another id, alone and as a founder", async () => {
+  const retain = (fixture: Fixture, resourceName: string, value: string) => {
+    const configs = [{ name: 'log.retention.ms', value }];
+    return fixture.send(AlterConfigs, { resources: [{ resourceType: ResourceType.broker, resourceName, configs }] });
+  };
+  const single = await Fixture.start();
+  await retain(single, '1', '123456789');
+  await single.broker.close();
+  const renamed = new Fixture({ 'broker.id': 7 });
+  renamed.disk = single.disk;
+  await renamed.open();
+  const { topics } = (renamed.broker.dispatcher as BrokerDispatcher).broker;
+  expect.soft(topics.require('orders').config.retentionMs).toBe(123_456_789);
+  await retain(renamed, '7', '987654321');
+  await renamed.broker.close();
+
+  const cluster = new TestCluster();
+  const [one, two] = [cluster.add(), cluster.add()];
+  two.disk = single.disk;
+  for (const node of [two, one]) await node.open();
+  const retentions = [two, one].map(({ parts }) => parts.topics.require('orders').config.retentionMs);
+  expect(retentions).toEqual([987_654_321, 7 * DAY_MS]);
 });
 
 test('a folder is refused by another cluster, by an empty etcd, and under another id', async () => {
