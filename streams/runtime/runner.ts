@@ -167,7 +167,7 @@ export class Runner {
   }
 
   #noteLoss(): void {
-    const message = 'Its group has gone on without this instance.';
+    const message = "This instance's session has timed out, or its group has gone on without it.";
     if (this.#session) this.#interrupt(new KafkaError(ErrorCode.UnknownMemberId, { message }));
   }
 

@@ -1,6 +1,6 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { defineSource, type SourceConnector } from '../../connect/connector.ts';
 import { fileSink } from '../../connect/connectors/file/sink.ts';
@@ -107,6 +107,8 @@ test('connectors are spread, only those that must move do, and a worker that clo
 
 test('an owner that the group has dropped writes nothing, fences nobody, and goes back to waiting', async () => {
   const { log, values } = await workshop();
+  const warn = vi.spyOn(log.logger, 'warn');
+  onTestFinished(() => warn.mockRestore());
   const [stuck, healthy] = [counter(), counter()];
   stuck.limit = 2;
   // Its name comes last, so it loses the tie if it is back in the group before the other has taken over.
@@ -130,6 +132,7 @@ test('an owner that the group has dropped writes nothing, fences nobody, and goe
   healthy.limit = 5;
   await eventually(async () => expect(await values('p')).toEqual(numbers(5)));
   expect([stuck.opened, healthy.opened, b.running()]).toEqual([['p z'], ['p b'], ['p']]);
+  expect(warn.mock.calls).toEqual([[expect.stringMatching(/session .* timed out/)]]);
 });
 
 test('a claim is refused before it can fence, and again if the tenure ended meanwhile', async () => {

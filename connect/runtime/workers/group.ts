@@ -136,8 +136,21 @@ export class WorkerGroup {
         void this.#options.onChange(partitions.map(({ topic }) => topic));
       },
       onRevoked: (partitions): Promise<void> => this.#giveUp(partitions),
-      onLost: (partitions): void => void this.#giveUp(partitions),
+      onLost: (partitions): void => {
+        // A consumer that is being closed loses them too, for a reason that is told elsewhere.
+        if (this.#consumer === consumer) this.#warnOfLoss();
+        void this.#giveUp(partitions);
+      },
     });
+  }
+
+  #warnOfLoss(): void {
+    const { log, sessionTimeoutMs } = this.#options;
+    log.logger.warn(
+      `This instance's session of ${sessionTimeoutMs} ms has timed out, or its group has gone on without it. ` +
+        'Its connectors start again from their last commits, here or on another instance. ' +
+        'If it or the broker was only slow, raise sessionTimeout.',
+    );
   }
 
   #giveUp(partitions: readonly TopicPartition[]): Promise<void> {
