@@ -85,3 +85,10 @@ test('guardFormulas disarms text and leaves numbers alone', async () => {
   await shop.copy({ path: 'in.csv', columns: { n: 'INT', text: 'STRING' } }, { path: 'o.csv', guardFormulas: true });
   expect(shop.read('o.csv')).toBe("n,text\n-1,'=1+1\n2,' @x\n3,a=b\n");
 });
+
+test('guardFormulas disarms bytes whose base64 starts with a sign', async () => {
+  const shop = await workshop({ 'in.csv': 'n,bytes\n-1.5,+A1+\n' });
+  const columns = { n: 'DECIMAL(2,1)', bytes: 'BYTES' };
+  await shop.copy({ path: 'in.csv', columns }, { path: 'o.csv', guardFormulas: true });
+  expect(shop.read('o.csv')).toBe("n,bytes\n-1.5,'+A1+\n");
+});

@@ -11,6 +11,7 @@ import type { FilePlan } from './sink-config.ts';
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
+const NUMBER_KINDS: ReadonlySet<string> = new Set(['INTEGER', 'BIGINT', 'DOUBLE', 'DECIMAL']);
 
 type Print = (record: SinkRecord, writer: ByteWriter) => void;
 
@@ -77,8 +78,8 @@ function csvPrint({ columns, evolved, input }: RowShape, { header, delimiter, gu
     const column = columns[exact < 0 ? position : exact];
     const plain = column ? textFormatter(column.type) : String;
     // A negative number is no formula, and must stay a number.
-    const format =
-      guardFormulas && column?.type.kind === 'STRING' ? (value: Value): string => guarded(plain(value)) : plain;
+    const isGuarded = guardFormulas && column && !NUMBER_KINDS.has(column.type.kind);
+    const format = isGuarded ? (value: Value): string => guarded(plain(value)) : plain;
     return { position: exact < 0 ? position : exact, format };
   });
   return (record, writer) => {
