@@ -83,6 +83,10 @@ function planShape(links: readonly ChainLink[], from: RowShape, added: readonly 
       };
       const result = apply ? apply(change) : change;
       if (!result) return undefined;
+      // A row with no key that a filter leaves out was never in the table, so there is nothing to delete.
+      if (isRekeyed && result.deleted && !change.deleted && key.some((at) => (result.row[at] ?? null) === null)) {
+        return undefined;
+      }
       const { partition, offset, timestampMs } = record;
       // The bytes stay those of the topic, so that a dead letter can be replayed through the transforms.
       const value = result.deleted ? null : record.value;

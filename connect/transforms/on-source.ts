@@ -55,10 +55,15 @@ async function outputOf(
   for (const each of tables) outputs.push(await context.output(each));
   const first = present(outputs[0], `output of ${table.name}`);
   if (!apply) return first;
+  // A row with no key that a filter leaves out was never in the table, so there is nothing to delete.
+  const lacksKey = ({ row, table: index = 0 }: Change): boolean => {
+    const { columns, key } = tables[index] as SourceTable;
+    return columns.some(({ name }, at) => (row[at] ?? null) === null && key.includes(name));
+  };
   const pass = (change: Change, headers: readonly Header[] | undefined): void => {
     const result = apply(change);
     const output = result && (outputs[result.table ?? 0] as TableOutput);
-    if (!result || !output) context.passOver();
+    if (!result || !output || (result.deleted && !change.deleted && lacksKey(result))) context.passOver();
     else if (result.deleted) output.remove(result.row, headers);
     else output.write(result.row, headers);
   };

@@ -2,11 +2,11 @@
 
 import { z } from 'zod';
 import { spanOf } from '../../core/common/bytes.ts';
-import { BadRecordError } from '../../core/common/errors.ts';
+import { BadRecordError, messageOf } from '../../core/common/errors.ts';
 import { TOPIC_NAME } from '../../core/common/topic-name.ts';
 import { inColumn, quoteValue } from '../../core/schema/bad-value.ts';
 import { jsonRowDecoder } from '../../core/schema/row-serde.ts';
-import { textFormatter } from '../../core/schema/text.ts';
+import { textFormatter, textParser } from '../../core/schema/text.ts';
 import type { Column, Row } from '../../core/schema/types.ts';
 import { ConfigError, type SourceTable } from '../connector.ts';
 import { defineTransform, type Transform } from '../transform.ts';
@@ -22,10 +22,10 @@ function moved(table: SourceTable, template: string, path: readonly string[]): S
   );
 }
 
-/** Picks a topic by the text of one column. */
+/** Picks a topic by the value of one column. */
 class Routes {
   readonly #templates: string[];
-  readonly #choices: Map<string, number>;
+  readonly #choices: Map<string, number> = new Map();
   readonly #otherwise: number | undefined;
   readonly #position: number;
   readonly #column: Column;
@@ -34,7 +34,6 @@ class Routes {
   constructor(table: SourceTable, by: string, topics: ReadonlyMap<string, string>, otherwise: string | undefined) {
     this.#templates = [...new Set([...topics.values(), ...(otherwise === undefined ? [] : [otherwise])])];
     if (this.#templates.length === 0) throw new ConfigError(['topics'], 'No topic is named.');
-    this.#choices = new Map(Array.from(topics, ([value, topic]) => [value, this.#templates.indexOf(topic)]));
     this.#otherwise = otherwise === undefined ? undefined : this.#templates.indexOf(otherwise);
     this.#position = positionOf(table, by, ['by']);
     this.#column = table.columns[this.#position] as Column;
@@ -43,16 +42,39 @@ class Routes {
       const message = `A row of the table ${table.name} could change its ${by}, and would stay behind in its old topic.`;
       throw new ConfigError(['by'], message, 'Route by a key column, or use a query with WHERE for each topic.');
     }
+    for (const [written, topic] of topics) {
+      const text = this.#textOf(written);
+      const choice = this.#templates.indexOf(topic);
+      if ((this.#choices.get(text) ?? choice) !== choice) {
+        throw new ConfigError(['topics', written], `The ${by} ${text} is given two topics.`, 'Remove one.');
+      }
+      this.#choices.set(text, choice);
+    }
+  }
+
+  /** As a row's value is formatted, so that `1.5` finds the DECIMAL 1.50. */
+  #textOf(written: string): string {
+    try {
+      return this.#format(textParser(this.#column.type, { decimalSeparator: '.' })(written));
+    } catch (error) {
+      if (!(error instanceof BadRecordError)) throw error;
+      throw new ConfigError(['topics', written], messageOf(inColumn(error, this.#column.name)), error.hint);
+    }
   }
 
   tablesLike(table: SourceTable): SourceTable[] {
     return this.#templates.map((template) => moved(table, template, ['topics']));
   }
 
-  choose(row: Row): number {
+  find(row: Row): number | undefined {
     const value = row[this.#position] ?? null;
-    const choice = (value === null ? undefined : this.#choices.get(this.#format(value))) ?? this.#otherwise;
+    return (value === null ? undefined : this.#choices.get(this.#format(value))) ?? this.#otherwise;
+  }
+
+  choose(row: Row): number {
+    const choice = this.find(row);
     if (choice !== undefined) return choice;
+    const value = row[this.#position] ?? null;
     throw new BadRecordError('NO_ROUTE', {
       message: `No topic is named for the ${this.#column.name} ${value === null ? 'NULL' : quoteValue(this.#format(value))}.`,
       hint: 'Add it to topics, or name a topic for all other values.',
@@ -76,7 +98,14 @@ export const route: Transform = defineTransform({
   plan({ topic, by, topics }, table) {
     if (by === undefined || topics === undefined) return { tables: [moved(table, topic ?? '', ['topic'])] };
     const routes = new Routes(table, by, topics, topic);
-    return { tables: routes.tablesLike(table), apply: (change) => ({ ...change, table: routes.choose(change.row) }) };
+    return {
+      tables: routes.tablesLike(table),
+      apply(change) {
+        // No topic holds a row of that key, which a filter may have kept from coming this far.
+        if (change.deleted && table.kind === 'table' && routes.find(change.row) === undefined) return undefined;
+        return { ...change, table: routes.choose(change.row) };
+      },
+    };
   },
 });
 

@@ -2,6 +2,7 @@
 
 import { createHmac } from 'node:crypto';
 import { z } from 'zod';
+import { BadRecordError } from '../../core/common/errors.ts';
 import { checkTextOption, textFormatter, textParser } from '../../core/schema/text.ts';
 import type { Column } from '../../core/schema/types.ts';
 import { atKey } from '../at-key.ts';
@@ -43,7 +44,19 @@ export const cast: Transform = defineTransform({
       const parse = textParser(type, old.column.type.kind === 'STRING' ? options : ownSpelling);
       derived[position] = converted(old, { name: old.column.name, type }, (value) => parse(format(value)));
     }
-    return projection(table, derived);
+    const { tables, apply } = projection(table, derived);
+    return {
+      tables,
+      apply(change) {
+        try {
+          return apply(change);
+        } catch (error) {
+          // No row of that key has passed either, and a filter may have kept it from coming this far.
+          if (change.deleted && table.kind === 'table' && error instanceof BadRecordError) return undefined;
+          throw error;
+        }
+      },
+    };
   },
 });
 

@@ -106,6 +106,16 @@ describe('on a table', () => {
     },
   );
 
+  test.each([
+    { type: 'cast', columns: { email: 'INT' } },
+    { type: 'route', by: 'email', topics: { a: 'b' } },
+  ])('$type leaves out the deletion of a key that no row can have had', (transform) => {
+    const table = { ...TABLE, key: ['email'] };
+    expect(apply([transform], table, [undefined, 'x'], true)).toMatchObject({ values: undefined });
+    expect(apply([{ type: 'filter', where: 'id > 1' }, transform], table)).toMatchObject({ values: undefined });
+    expect(apply([transform], table)).toMatch(/The transform mine failed/);
+  });
+
   test('an outbox gives keyed events and no deletions', () => {
     const outbox = {
       type: 'outbox',
@@ -155,6 +165,15 @@ test('routes pick a topic, and later transforms can be limited to it', () => {
   ];
   expect(apply(transforms)).toMatchObject({ topic: 'rest_users', key: [] });
   expect(apply(transforms, STREAM, [2])).toMatchObject({ topic: 'two', key: ['email'] });
+});
+
+test('a route goes by the value of a typed column, however it is spelt', () => {
+  const transforms = (topics: Keys) => [
+    { type: 'cast', columns: { price: 'DECIMAL(5,2)' } },
+    { type: 'route', by: 'price', topics, topic: 'rest' },
+  ];
+  expect(apply(transforms({ '1.5': 'cheap' }), STREAM, [1, null, '1.50'])).toMatchObject({ topic: 'cheap' });
+  expect(apply(transforms({ '1.5': 'cheap', '1.50': 'dear' }))).toMatch(/two topics/);
 });
 
 test.each<[Keys, RegExp]>([
@@ -217,6 +236,23 @@ sinks:
   });
   await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
   expect(readFileSync(join(folder, 'out.csv'), 'utf8')).toBe(expected);
+});
+
+test('a filter can keep rows with no key out of a table', async () => {
+  const transforms =
+    'transforms: [{ type: setKey, columns: id, as: table }, { type: filter, where: id IS NOT NULL AND n > 0 }]';
+  const folder = temporaryFolder({
+    'in.csv': 'id,n\n1,5\n,6\n2,5\n2,0\n',
+    'p.yaml': `
+sources:
+  early: { type: file, path: in.csv, columns: { id: INT, n: INT }, ${transforms} }
+  late: { type: file, path: in.csv, columns: { id: INT, n: INT } }
+sinks:
+  a: { type: file, path: a.csv, from: early }
+  b: { type: file, path: b.csv, from: late, ${transforms} }`,
+  });
+  await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
+  for (const name of ['a.csv', 'b.csv']) expect(readFileSync(join(folder, name), 'utf8')).toBe('id,n\n1,5\n');
 });
 
 test.each([
