@@ -32,6 +32,13 @@ function inputsOf(draft: Draft, name: string, at: FileLocation): SinkInput[] | u
   const choices = [...draft.offered, ...draft.relations.map((each): [string, Relation[]] => [each.name, [each]])];
   const relations = named(choices, name);
   if (!relations?.length && draft.mayBeUnread(name)) return undefined;
+  const namesakes = choices.flatMap(([key, each]) => (key === relations?.[0]?.name ? each : []));
+  const topics = new Set(namesakes.map(({ topic }) => topic));
+  if (topics.size > 1 && !named([...draft.offered], name)) {
+    const message = `"${name}" is the name of the topics ${[...topics].join(' and ')}.`;
+    draft.report('AMBIGUOUS_INPUT', at, message, `Choose one with ${TOPIC_PREFIX}NAME, or rename one.`);
+    return undefined;
+  }
   if (relations) return relations.map((relation) => ({ topic: relation.topic, relation }));
   const hint =
     suggestName(

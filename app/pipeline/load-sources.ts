@@ -6,6 +6,7 @@ import { readConnector, reportingConfig, withTransforms } from './connectors.ts'
 import { sourceKeys } from './declaration.ts';
 import type { Draft } from './draft.ts';
 import { formatsOf } from './load-formats.ts';
+import { reportSwallowedLine } from './load-sql.ts';
 import type { NewTables } from './pipeline.ts';
 import { prefixedSource } from './topic-prefix.ts';
 import type { YamlFile } from './yaml-file.ts';
@@ -19,6 +20,7 @@ export async function loadSource(
 ): Promise<void> {
   const path = ['sources', name] as const;
   const { shared, connector: own, config } = await readConnector(draft, yaml, path, value, sourceKeys, SOURCE_TYPES);
+  if (shared?.type === 'postgres') reportSwallowedLine(yaml, [...path, 'query']);
   const taskCount = own ? taskCountOf(own, shared?.tasks ?? 1) : 1;
   const transformed = await withTransforms(
     draft,

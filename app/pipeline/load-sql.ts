@@ -19,14 +19,16 @@ export function scriptOf(file: string, text: string): Script {
 }
 
 /** Once YAML has joined the lines, a comment takes the next one with it, and what is left may well be valid SQL. */
-function reportSwallowedLine(yaml: YamlFile, path: KeyPath, text: string): boolean {
+export function reportSwallowedLine(yaml: YamlFile, path: KeyPath): boolean {
   if (!yaml.isFolded(path)) return false;
+  const text = yaml.written(path) ?? '';
+  const key = path.findLast((segment) => typeof segment === 'string');
   for (const { 0: piece, index } of text.matchAll(new RegExp(OPAQUE, 'g'))) {
     if (!piece.startsWith('--')) continue;
     const at = yaml.locateInText(path, index);
     if (yaml.locateInText(path, index + piece.trimEnd().length - 1).line === at.line) continue;
     const message = 'YAML joins these lines, so this comment would swallow the next one.';
-    yaml.report('FOLDED_COMMENT', at, message, 'Keep the line ends with `sql: |`.');
+    yaml.report('FOLDED_COMMENT', at, message, `Keep the line ends with \`${key}: |\`.`);
     return true;
   }
   return false;
@@ -44,7 +46,7 @@ export async function readScripts(
   for (const [index, item] of items.entries()) {
     const path = typeof sql === 'string' ? ['sql'] : ['sql', index];
     if (!/^[^\n;]+\.k?sql$/i.test(item)) {
-      if (reportSwallowedLine(yaml, path, item)) continue;
+      if (reportSwallowedLine(yaml, path)) continue;
       scripts.push({ text: item, locate: (offset) => yaml.locateInText(path, offset) });
       continue;
     }

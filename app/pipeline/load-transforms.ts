@@ -6,6 +6,7 @@ import { orderedEntries, orderedObject } from '../../core/common/ordered-object.
 import { compileRowExpression } from '../../sql/row-expression.ts';
 import { transformKeys } from './declaration.ts';
 import type { Draft } from './draft.ts';
+import { reportSwallowedLine } from './load-sql.ts';
 import { loadPlugin } from './plugins.ts';
 import { validate } from './validate.ts';
 import type { KeyPath, YamlFile } from './yaml-file.ts';
@@ -16,6 +17,12 @@ export { transformedSource } from '../../connect/transforms/on-source.ts';
 export const TRANSFORM_TYPES: Readonly<Record<string, () => Transform>> = Object.fromEntries(
   Object.entries(builtInTransforms(compileRowExpression)).map(([type, transform]) => [type, () => transform]),
 );
+
+/** Where a valid transform holds SQL. */
+function expressionPaths({ type, computed }: Readonly<Record<string, unknown>>): KeyPath[] {
+  if (type === 'filter') return [['where']];
+  return type === 'add' ? Object.keys(computed ?? {}).map((name) => ['computed', name]) : [];
+}
 
 async function readLink(
   draft: Draft,
@@ -29,6 +36,7 @@ async function readLink(
   const own = orderedObject(orderedEntries(value).filter(([key]) => !Object.hasOwn(transformKeys, key)));
   const config = transform && validate(yaml, path, own, transform.config, Object.keys(transformKeys));
   if (!transform || config === undefined) return undefined;
+  if (expressionPaths(value).some((inner) => reportSwallowedLine(yaml, [...path, ...inner]))) return undefined;
   return {
     type: shared.type,
     transform,

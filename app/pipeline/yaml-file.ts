@@ -32,6 +32,13 @@ const SYNTAX_HINTS: Readonly<Partial<Record<YAMLError['code'], string>>> = {
   BAD_DQ_ESCAPE: 'Write a path with forward slashes, or put it in single quotes.',
   MULTIPLE_DOCS: 'A file holds one pipeline: remove the --- line.',
 };
+/** These say no more than the key that they stand at does. */
+const HARMLESS_TAG = /^tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)$/;
+/** How one character that is not white space is typed. */
+const VISIBLE: Readonly<Partial<Record<Scalar.Type, RegExp>>> = {
+  QUOTE_SINGLE: /''|\S/g,
+  QUOTE_DOUBLE: /\\["\\]|\S/g,
+};
 const QUOTING_HINT = 'Check the indentation, and put quotes around a value that holds any of : , { } [ ] # *';
 
 /** A parsed YAML file that knows where each of its values stands. Every scalar in it is text. */
@@ -71,6 +78,7 @@ export class YamlFile {
     const anchors = new Map<string, Node>();
     visit(this.#document, {
       Node: (_, node) => {
+        this.#refuseLostText(node);
         if (isAlias(node)) this.#anchored.set(node, anchors.get(node.source));
         else if (node.anchor) anchors.set(node.anchor, node);
       },
@@ -96,17 +104,17 @@ export class YamlFile {
     const isBlock = value.type === 'BLOCK_LITERAL' || value.type === 'BLOCK_FOLDED';
     const first = isBlock ? this.#text.indexOf('\n', start) : start + (value.type === 'PLAIN' ? 0 : 1);
     const before = String(value.value).slice(0, offset).replace(/\s/g, '').length;
-    const visible = [...this.#text.slice(first, end).matchAll(/\S/g)];
+    const visible = [...this.#text.slice(first, end).matchAll(VISIBLE[value.type ?? 'PLAIN'] ?? /\S/g)];
     return this.#locationOf(first + (visible[before]?.index ?? (visible.at(-1)?.index ?? -1) + 1));
   }
 
-  /** Whether YAML joins the lines of this text. Escapes upset `locateInText`, so a text that has any does not count. */
+  /** Whether YAML joins the lines of this text. One with escapes that upset `locateInText` does not count. */
   isFolded(path: KeyPath): boolean {
     const { value } = this.#find(path);
     if (!isScalar(value) || !value.range) return false;
-    if (value.type === 'PLAIN' || value.type === 'BLOCK_FOLDED') return true;
+    if (value.type !== 'QUOTE_DOUBLE') return value.type !== 'BLOCK_LITERAL';
     const typed = this.#text.slice(value.range[0], value.range[1]);
-    return value.type !== 'BLOCK_LITERAL' && !typed.includes(value.type === 'QUOTE_DOUBLE' ? '\\' : "''");
+    return !typed.replace(/\\["\\]/g, '').includes('\\');
   }
 
   /** The value as the user typed it, which unlike the value itself cannot hold a secret from a variable. */
@@ -131,6 +139,18 @@ export class YamlFile {
   #refuse(offset: number, message: string, hint: string): never {
     this.report('INVALID_YAML', this.#locationOf(offset), message, hint);
     throw new PipelineMistakes(this.file, this.mistakes);
+  }
+
+  /** YAML drops the start of `! paid` or `&x7Tq`, and what is left may well be valid. It may be a password, so is not shown. */
+  #refuseLostText(node: Node): void {
+    const offset = node.range?.[0] ?? 0;
+    const hint = 'If it is part of the value, put the value in quotes.';
+    if (node.tag && !HARMLESS_TAG.test(node.tag)) {
+      this.#refuse(offset, 'YAML reads the ! here as a tag, which a pipeline has no use for.', hint);
+    }
+    if (node.anchor && isScalar(node) && node.type === 'PLAIN' && node.source === '') {
+      this.#refuse(offset, 'YAML reads the & here as an anchor, which leaves no value.', hint);
+    }
   }
 
   #resolve(node: unknown): Node | undefined {
@@ -187,7 +207,7 @@ export class YamlFile {
 
   #convertScalar(node: Scalar, path: KeyPath): string | undefined {
     const text = String(node.value ?? '');
-    if (node.type === 'PLAIN' && ['', '~', 'null'].includes(text)) return undefined;
+    if (node.type === 'PLAIN' && !node.tag?.endsWith(':str') && ['', '~', 'null'].includes(text)) return undefined;
     // A variable pasted into SQL would become code.
     if (path[0] === 'sql') return text;
     const at = this.#locationOf(node.range?.[0] ?? 0);

@@ -75,6 +75,41 @@ describe('a mistake is reported with its place and a way out', () => {
       SOURCE.replace('orders.csv', `\${${form}}.csv`),
       /^p.yaml:4:11: .*\$\{NAME:-default\}/,
     ]),
+    ...[`'SELECT ''a'' -- b\n  WHERE'`, `"SELECT \\"a\\" -- b\n  WHERE"`].map((sql): [string, string, RegExp] => [
+      `such a comment after an escape in ${sql}`,
+      `${SOURCE}sql: ${sql}`,
+      /^p.yaml:6:20: .*would swallow/,
+    ]),
+    [
+      'such a comment in a filter',
+      `${SOURCE}    transforms:\n    - type: filter\n      where: >\n        id > 1 -- new\n        AND amount > 9`,
+      /^p.yaml:9:16: .*where: \|/,
+    ],
+    [
+      'such a comment in a computed column',
+      `${SOURCE}    transforms:\n    - type: add\n      computed:\n        due: amount -- net\n          + 5`,
+      /^p.yaml:9:21: .*due: \|/,
+    ],
+    [
+      "such a comment in a source's query",
+      'sources:\n  a:\n    type: postgres\n    url: postgres://localhost/a\n    query: SELECT id FROM a -- paid\n      WHERE paid',
+      /^p.yaml:5:29: .*query: \|/,
+    ],
+    ...['! orders.csv', '!secret orders.csv', '!!binary YQ==', '&Xy12'].map((value): [string, string, RegExp] => [
+      `a value that YAML would cut short: ${value}`,
+      SOURCE.replace('orders.csv', value),
+      /^p.yaml:4:\d+: .*in quotes/,
+    ]),
+    [
+      'a route for a value that its column cannot hold',
+      `${SOURCE}    transforms: [{ type: route, by: id, topics: { one: a } }]`,
+      /^p.yaml:6:56: .*"one" is not a valid INTEGER/,
+    ],
+    [
+      'a name that two topics go by',
+      `${SOURCE}    transforms: [{ type: route, by: id, topics: { 1: a.b, 2: a_b } }]\nsinks:\n  o: { type: file, path: o.csv, from: a_b }`,
+      /^p.yaml:8:39: .*a\.b and a_b.*topic:/,
+    ],
     ['indentation pasted from a page', `${SOURCE.replaceAll('  ', '\u00a0 ')}  a`, /Line 2 .*no-break space/],
     ['an empty file', '', /^p.yaml:1:1: .*sources, sql or sinks/],
     ['a list for a map', 'sources:\n  - type: file', /^p.yaml:1:1: sources must be a map/],
@@ -129,6 +164,10 @@ test('text keeps its spelling, and a variable is never read as YAML or filled in
   expect(pipeline.dataDirectory.endsWith(secret)).toBe(true);
   expect(pipeline.topics.get('1e3')).toEqual({ partitions: 4 });
   expect(pipeline.steps[0]!.writes).toEqual(['1e3']);
+});
+
+test('a standard tag is allowed, and !!str makes text of null', async () => {
+  expect((await load(`${SOURCE}    skipRows: !!int 0\n    topic: !!str null`)).steps[0]!.writes).toEqual(['null']);
 });
 
 test('folded SQL may hold dashes that swallow nothing', async () => {
