@@ -1,8 +1,8 @@
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}/g;
-/** The forms of shells and other tools, and a reference inside a default. `$${` is matched only to be passed over. */
-const FOREIGN_REFERENCE = /\$\$\{|(\$\{[A-Za-z_]\w*(?:[-?=+]|:(?!-)|:-[^}$]*\$\{))/g;
+/** Any other `${`, such as the forms of shells or one inside a default. Valid forms are matched only to be passed over. */
+const FOREIGN_REFERENCE = /\$\$\{|\$\{[A-Za-z_]\w*(?::-(?:(?!\$\{)[^}])*)?\}|(\$\{)/g;
 
 /** Such a one would stay in the value as text, and so become a folder's name or a password. */
 export function hasForeignReference(text: string): boolean {

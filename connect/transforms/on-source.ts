@@ -19,6 +19,20 @@ function copiesBytes(): ConfigError {
   return new ConfigError(['transforms'], 'This source copies records as they are, so it takes no transforms.', hint);
 }
 
+/** A query would silently read only one. Names that the source itself gave are not the transforms' fault. */
+function refuseNamesakes(tables: readonly SourceTable[], described: readonly SourceTable[]): void {
+  const own = new Set(described.map(({ topic }) => topic));
+  const topicByName = new Map<string, string>();
+  for (const { name, topic } of tables) {
+    const other = topicByName.get(name.toLowerCase()) ?? topic;
+    if (other !== topic && !(own.has(other) && own.has(topic))) {
+      const message = `The topics ${other} and ${topic} would both go by the name ${name} in SQL.`;
+      throw new ConfigError(['transforms'], message, 'Rename one.');
+    }
+    topicByName.set(name.toLowerCase(), topic);
+  }
+}
+
 /** The source, with its rows transformed before they reach a topic. */
 export function transformedSource(source: SourceConnector, links: readonly ChainLink[]): SourceConnector {
   if (links.length === 0) return source;
@@ -30,6 +44,7 @@ export function transformedSource(source: SourceConnector, links: readonly Chain
       if (described.some(({ layout }) => layout)) throw copiesBytes();
       checkTablesAreNamed(links, described);
       const tables = described.flatMap((table) => planChain(links, table).tables);
+      refuseNamesakes(tables, described);
       const twin = tables.find((table, at) => tables.findIndex(({ topic }) => topic === table.topic) < at);
       if (!twin) return tables;
       const hint = 'Put {table} into the name of the topic, or merge them with INSERT INTO.';

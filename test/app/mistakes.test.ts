@@ -70,11 +70,13 @@ describe('a mistake is reported with its place and a way out', () => {
       `${SOURCE}sql: ${opening}\n  CREATE STREAM s AS SELECT id FROM orders -- large\n  WHERE amount > 9;${opening === '"' ? '"' : ''}`,
       /^p.yaml:7:44: .*sql: \|/,
     ]),
-    ...['env:INPUT', 'INPUT-a.csv', 'INPUT:?', `INPUT:-\${OTHER}`].map((form): [string, string, RegExp] => [
-      `a variable written as ${form}`,
-      SOURCE.replace('orders.csv', `\${${form}}.csv`),
-      /^p.yaml:4:11: .*\$\{NAME:-default\}/,
-    ]),
+    ...['env:INPUT', 'in.put', ' INPUT ', `INPUT\${A`, 'INPUT-a.csv', 'INPUT:?', `INPUT:-\${OTHER}`].map(
+      (form): [string, string, RegExp] => [
+        `a variable written as ${form}`,
+        SOURCE.replace('orders.csv', `\${${form}}.csv`),
+        /^p.yaml:4:11: .*\$\{NAME:-default\}/,
+      ],
+    ),
     ...[`'SELECT ''a'' -- b\n  WHERE'`, `"SELECT \\"a\\" -- b\n  WHERE"`].map((sql): [string, string, RegExp] => [
       `such a comment after an escape in ${sql}`,
       `${SOURCE}sql: ${sql}`,
@@ -106,9 +108,17 @@ describe('a mistake is reported with its place and a way out', () => {
       /^p.yaml:6:56: .*"one" is not a valid INTEGER/,
     ],
     [
-      'a name that two topics go by',
-      `${SOURCE}    transforms: [{ type: route, by: id, topics: { 1: a.b, 2: a_b } }]\nsinks:\n  o: { type: file, path: o.csv, from: a_b }`,
-      /^p.yaml:8:39: .*a\.b and a_b.*topic:/,
+      'routes to two topics of one name',
+      `${SOURCE}    transforms: [{ type: route, by: id, topics: { 1: a.b, 2: a_b } }]`,
+      /^p.yaml:6:5: .*a\.b and a_b.*Rename one/,
+    ],
+    [
+      "a name that two sources' topics go by",
+      `${SOURCE}    transforms: [{ type: route, topic: a.b }]
+  more: { type: file, path: orders.csv, transforms: [{ type: route, topic: a_b }] }
+sinks:
+  o: { type: file, path: o.csv, from: a_b }`,
+      /^p.yaml:9:39: .*a\.b and a_b.*topic:/,
     ],
     ['indentation pasted from a page', `${SOURCE.replaceAll('  ', '\u00a0 ')}  a`, /Line 2 .*no-break space/],
     ['an empty file', '', /^p.yaml:1:1: .*sources, sql or sinks/],
