@@ -1,6 +1,7 @@
 import type { ByteSpan } from '../common/bytes.ts';
 import { BadRecordError } from '../common/errors.ts';
 import { inColumn, quoteValue } from './bad-value.ts';
+import { distinctKeys, type MapEntry } from './distinct-keys.ts';
 import { generate, numbered } from './generate.ts';
 import { FieldNames, UNKNOWN_FIELD } from './json-names.ts';
 import { type JsonReader, scalarReader, wrongType } from './json-scalars.ts';
@@ -87,17 +88,19 @@ function readerFor(type: ColumnType, text: TextOptions | undefined): JsonReader 
     }
     case 'MAP': {
       const parseKey = plainParser(type.key as ScalarType);
+      // Of two members with one name the last counts, as in JSON.parse.
+      const mapOf = type.key.kind === 'STRING' ? (entries: MapEntry[]) => new Map(entries) : distinctKeys(type.key);
       const read = readerFor(type.value, text);
       return (scanner) => {
         if (scanner.peek() !== OPEN_OBJECT) throw wrongType(scanner, type);
-        const map = new Map<Value, Value>();
+        const entries: MapEntry[] = [];
         for (let more = scanner.enter(CLOSE_OBJECT); more; more = scanner.more(CLOSE_OBJECT)) {
           scanner.scanName();
           const key = parseKey(scanner.stringValue());
           scanner.expect(COLON);
-          map.set(key, scanner.acceptNull() ? null : read(scanner));
+          entries.push([key, scanner.acceptNull() ? null : read(scanner)]);
         }
-        return map;
+        return mapOf(entries);
       };
     }
     case 'STRUCT': {

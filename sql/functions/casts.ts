@@ -1,12 +1,12 @@
 // What CAST does to a value that is not NULL. A value that does not fit is an error, never a wrapped or NULL result.
 import { badValue, outOfRange } from '../../core/schema/bad-value.ts';
 import { Decimal, fitDecimal } from '../../core/schema/decimal.ts';
+import { distinctKeys } from '../../core/schema/distinct-keys.ts';
 import { plainParser, type TextParser } from '../../core/schema/plain-text.ts';
 import { formatDate, parseDate, parseTime, parseTimestamp } from '../../core/schema/temporal.ts';
 import type { ColumnType, Value } from '../../core/schema/types.ts';
 import { sameInAnyCase } from '../analyzer/names.ts';
 import { identicalTypes } from '../analyzer/types.ts';
-import { mapOf } from './keyed.ts';
 import { decimalOfDouble, wholePart } from './numbers.ts';
 import { textWriter } from './texts.ts';
 import { checkedTimestamp } from './times.ts';
@@ -123,6 +123,7 @@ function nestedConverter(from: ColumnType, to: ColumnType, ksqldb: boolean): Con
   if (from.kind === 'MAP' && to.kind === 'MAP') {
     const [convertKey, convert] = [nullable(from.key, to.key, ksqldb), nullable(from.value, to.value, ksqldb)];
     if (!convertKey || !convert) return undefined;
+    const mapOf = distinctKeys(to.key);
     return (map: Map<Value, Value>) => mapOf([...map].map(([key, value]) => [convertKey(key), convert(value)]));
   }
   if (from.kind !== 'STRUCT' || to.kind !== 'STRUCT') return undefined;

@@ -47,6 +47,7 @@ test.each([
   ["REGEXP_EXTRACT('(' || s, s)", /not a valid regular expression/],
   ['JSON_KEYS(s)', /not a valid JSON/],
 ])('%s makes the record a bad one', (expression, message) => {
+  ["CAST(MAP('1' := n, '01' := 2) AS MAP<INT, INT>)", /Two keys of the MAP/],
   const { run } = compile(expression, COLUMNS);
   expect(() => run(ROW)).toThrow(BadRecordError);
   expect(() => run(ROW)).toThrow(message);

@@ -4,6 +4,7 @@ import { ByteWriter, textOf } from '../../common/bytes.ts';
 import { BadRecordError } from '../../common/errors.ts';
 import { badValue, inColumn, quoteValue, wellFormed } from '../bad-value.ts';
 import { Decimal, fitDecimalExactly } from '../decimal.ts';
+import { distinctKeys } from '../distinct-keys.ts';
 import { jsonValueEncoder } from '../json-encoder.ts';
 import { isScalar, plainFormatter, plainParser, type ScalarType } from '../plain-text.ts';
 import type { ColumnType, Row, Value } from '../types.ts';
@@ -61,15 +62,8 @@ function choose(from: ColumnType, to: ColumnType, known: Known): Conversion {
   if (from.kind === 'MAP' && to.kind === 'MAP') {
     const key = from.key.kind === 'BYTES' && to.key.kind === 'STRING' ? textKey : conversion(from.key, to.key, known);
     const item = conversion(from.value, to.value, known);
-    return (value) => {
-      const given = value as Map<Value, Value>;
-      const map = new Map(Array.from(given, (entry) => [key(entry[0]), item(entry[1])]));
-      if (map.size === given.size) return map;
-      throw new BadRecordError('BAD_VALUE', {
-        message: `Two keys of the MAP are the same ${to.key.kind}.`,
-        hint: 'Declare the type of key that the schema has.',
-      });
-    };
+    const mapOf = distinctKeys(to.key);
+    return (value) => mapOf(Array.from(value as Map<Value, Value>, (entry) => [key(entry[0]), item(entry[1])]));
   }
   if (from.kind === 'ARRAY' && to.kind === 'MAP') {
     // Kafka Connect writes a map as a list of entries when its keys are not strings.
@@ -78,7 +72,8 @@ function choose(from: ColumnType, to: ColumnType, known: Known): Conversion {
       { name: 'value', type: to.value },
     ];
     const convert = conversion(from.element, { kind: 'STRUCT', fields }, known);
-    return (value) => new Map((value as Value[]).map((entry) => (convert(entry) ?? [null, null]) as [Value, Value]));
+    const mapOf = distinctKeys(to.key);
+    return (value) => mapOf((value as Value[]).map((entry) => (convert(entry) ?? [null, null]) as [Value, Value]));
   }
   // Protobuf needs a message around a key, and around a list that can be NULL.
   const [wrapped, wrapper] = [onlyField(from), onlyField(to)];

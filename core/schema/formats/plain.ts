@@ -2,6 +2,7 @@
 import { BadRecordError } from '../../common/errors.ts';
 import { badValue, inColumn } from '../bad-value.ts';
 import { Decimal } from '../decimal.ts';
+import { distinctKeys } from '../distinct-keys.ts';
 import { isScalar, plainFormatter, plainParser, type ScalarType } from '../plain-text.ts';
 import type { ColumnType, Row, Value } from '../types.ts';
 import { isChoice } from './convert.ts';
@@ -121,7 +122,7 @@ export function fromPlain(
     typeof key === 'string' && isScalar(type.key)
       ? plainParser(type.key)(key)
       : fromPlain(key, type.key, spelling, allowance);
-  return new Map(
+  return distinctKeys(type.key)(
     entries.map(([key, item]) => [keyOf(key), fromPlain(item, type.value, spelling, allowance, depth + 1)]),
   );
 }

@@ -200,3 +200,13 @@ describe('writing', () => {
     expect(read({ [name]: 'INT' }, json)).toEqual([1]);
   });
 });
+
+test.each([
+  ['INT', '1', '01'],
+  ['DECIMAL', '1.5', '1.50'],
+  ['BYTES', 'YQ==', 'YQ=='],
+  ['TIMESTAMP', '2024-01-01T01:00:00+01:00', '2024-01-01T00:00:00Z'],
+])('a MAP whose %s keys %s and %s are equal is refused', (type, first, second) => {
+  const json = `{"m": {"${first}": 1, "${second}": 2}}`;
+  expect(refusal(() => read({ m: `MAP<${type}, INT>` }, json))).toMatch(/Column m: Two keys of the MAP/);
+});
