@@ -68,7 +68,9 @@ export function stringifyExactJson(value: unknown, sortKeys: boolean = false): s
   if (typeof value === 'number' && !Number.isFinite(value)) return `"${value}"`;
   if (value instanceof Uint8Array) return `"${Buffer.from(value).toString('base64')}"`;
   if (Array.isArray(value)) return `[${Array.from(value, (item) => stringifyExactJson(item, sortKeys)).join(',')}]`;
-  if (!isJsonObject(value) || typeof value.toJSON === 'function') return JSON.stringify(value) ?? 'null';
+  if (!isJsonObject(value)) return JSON.stringify(value) ?? 'null';
+  const plain: unknown = typeof value.toJSON === 'function' ? value.toJSON() : value;
+  if (plain !== value) return stringifyExactJson(plain, sortKeys);
   const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
   const members = entries
     .filter(([, member]) => member !== undefined)

@@ -135,6 +135,7 @@ test('a JSON Schema serializer honours toJSON and holes, as JSON.stringify does'
   const write = await registry.serializer('s', { format: 'json_sr', schema: {} });
   const value = { link: new URL('https://example.com/'), at: new Date(0), holes: new Array(2) };
   expect(await registry.decode(write(value))).toEqual(JSON.parse(JSON.stringify(value)));
+  expect(await registry.decode(write({ toJSON: () => ({ id: 2n ** 60n }) }))).toEqual({ id: 2n ** 60n });
 });
 
 test("a JSON Schema property's title is not its format", async () => {
