@@ -5,7 +5,7 @@ import type { Value } from '../../core/schema/types.ts';
 import type { Implementation, Typed } from '../analyzer/typed.ts';
 import { STRING } from '../analyzer/types.ts';
 import { checkLength } from './arrays.ts';
-import { badArgument, type Overload, overload, type ScalarFunction, scalar } from './declaration.ts';
+import { badArgument, type Overload, overload, prepared, type ScalarFunction, scalar } from './declaration.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;
 
@@ -87,10 +87,13 @@ function unescaped(text: string): string | null {
   return /^(?:\\u[\da-f]{4})+$/i.test(text) ? (JSON.parse(`"${text.toLowerCase()}"`) as string) : null;
 }
 
-function splitToMap(text: string, between: string, within: string): Map<Value, Value> | null {
+/** In ksqlDB a value ends at the next `within`, which cuts such texts as base64 short. */
+function splitToMap(text: string, between: string, within: string, ksqldb: boolean): Map<Value, Value> | null {
   if (between === '' || within === '') return null;
-  const pairs = text.split(between).map((entry) => entry.split(within));
-  return new Map(pairs.flatMap(([key = '', value]) => (value === undefined ? [] : [[key, value] as const])));
+  const pairs = text.split(between).map((entry) => entry.split(within, ksqldb ? 2 : undefined));
+  return new Map(
+    pairs.flatMap(([key = '', ...rest]) => (rest.length === 0 ? [] : [[key, rest.join(within)] as const])),
+  );
 }
 
 type Mask = string | null;
@@ -242,7 +245,13 @@ export const STRING_FUNCTIONS: readonly ScalarFunction[] = [
     'SPLIT_TO_MAP',
     'Splits into entries at the first separator, and each into key and value at the second.',
     ["SPLIT_TO_MAP('a=1;b=2', ';', '=')", '{"a":"1","b":"2"}'],
-    overload(['STRING', 'STRING', 'STRING'], 'MAP<STRING, STRING>', splitToMap),
+    prepared(
+      ['STRING', 'STRING', 'STRING'],
+      'MAP<STRING, STRING>',
+      ({ settings }) =>
+        (text, between, within) =>
+          splitToMap(text, between, within, settings.ksqldb),
+    ),
   ),
   scalar(
     'CHR',

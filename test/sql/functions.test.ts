@@ -34,6 +34,7 @@ test.each([
   [`JSON_ITEMS('[[], {}, "", "a b"]')`, JSON.stringify(['[]', '{}', '""', '"a b"'])],
   ["FORMAT_TIMESTAMP(TIMESTAMP '2024-03-31T01:00:00', 'HH:mm', 'Europe/Berlin')", '03:00'],
   ['TRUNC(1299, -2)', '1200'],
+  ["SPLIT_TO_MAP('token=YQ==;bare;empty=', ';', '=')", '{"token":"YQ==","empty":""}'],
 ])('%s is %s', (expression, result) => {
   expect(compile(expression, COLUMNS).run(ROW)).toBe(result);
 });
@@ -46,8 +47,8 @@ test.each([
   ["FORMAT_TIMESTAMP(FROM_UNIXTIME(0), 'H', s)", /Unknown time zone/],
   ["REGEXP_EXTRACT('(' || s, s)", /not a valid regular expression/],
   ['JSON_KEYS(s)', /not a valid JSON/],
-])('%s makes the record a bad one', (expression, message) => {
   ["CAST(MAP('1' := n, '01' := 2) AS MAP<INT, INT>)", /Two keys of the MAP/],
+])('%s makes the record a bad one', (expression, message) => {
   const { run } = compile(expression, COLUMNS);
   expect(() => run(ROW)).toThrow(BadRecordError);
   expect(() => run(ROW)).toThrow(message);
