@@ -62,6 +62,14 @@ export class ExpressionAnalyzer {
     }
   }
 
+  /** Where a type is wanted, an ARRAY that has no element to give it one takes that. */
+  towards(expression: Expression, type: SqlType): Typed {
+    if (expression.kind !== 'array' || type.kind !== 'ARRAY') return this.analyze(expression);
+    const items = this.#mistakes.each(expression.operands, (item) => this.towards(item, type.element));
+    if (items.every((item) => item.type.kind === 'NULL')) return constant(type, Array(items.length).fill(null));
+    return folded(buildArray(items, expression.offset), expression.offset);
+  }
+
   condition(expression: Expression, what: string): Typed {
     return required(this.analyze(expression), BOOLEAN, expression.offset, what);
   }
@@ -164,10 +172,11 @@ export class ExpressionAnalyzer {
       case 'case':
         return this.#case(expression);
       case 'cast': {
-        const [operand, type] = this.#mistakes.all(
-          () => this.analyze(expression.operand),
-          () => resolveType(expression.type, this.#scope.environment.types),
-        );
+        const resolve = (): SqlType => resolveType(expression.type, this.#scope.environment.types);
+        const [operand, type] =
+          expression.operand.kind === 'array'
+            ? [this.towards(expression.operand, resolve()), resolve()]
+            : this.#mistakes.all(() => this.analyze(expression.operand), resolve);
         return cast(operand, type, offset, this.#settings.ksqldb);
       }
       case 'field':

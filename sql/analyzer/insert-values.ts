@@ -4,6 +4,7 @@ import { compileValue } from '../compiler/compile.ts';
 import { located, SqlError } from '../errors.ts';
 import type { Expression, Name, StatementOf } from '../parser/syntax.ts';
 import { eventTimeOf } from '../planner/read.ts';
+import { canonicalKey } from '../planner/serdes.ts';
 import { DEFAULT_SETTINGS } from '../settings.ts';
 import type { CatalogRelation } from './catalog.ts';
 import { adapted } from './coerce.ts';
@@ -37,6 +38,11 @@ export function eventTimeCheck(relation: CatalogRelation): (row: InsertedRow) =>
   return ({ key, value }) => void timeOf?.(value, key, record);
 }
 
+/** Equal keys of a table must get equal bytes, or a row and its replacement could lie in different partitions. */
+export function insertedKey({ schema: { kind, key } }: CatalogRelation): (key: Row) => Row {
+  return kind === 'table' ? canonicalKey(key.columns) : (given) => given;
+}
+
 export function analyzeInsertValues(statement: StatementOf<'insertValues'>, surroundings: Surroundings): Insertion {
   const { name } = statement;
   const { environment, mistakes } = surroundings;
@@ -55,6 +61,7 @@ export function analyzeInsertValues(statement: StatementOf<'insertValues'>, surr
   const columns = statement.columns ? namedColumns(statement.columns, all, relation) : all;
   const analyzer = new ExpressionAnalyzer(new Scope(environment), mistakes, 'VALUES');
   const checkTime = eventTimeCheck(relation);
+  const keyOf = insertedKey(relation);
   const rows = mistakes.each(statement.rows, (expressions): InsertedRow => {
     const offset = expressions[0]?.offset ?? name.offset;
     if (expressions.length !== columns.length) {
@@ -84,7 +91,7 @@ export function analyzeInsertValues(statement: StatementOf<'insertValues'>, surr
       );
     const time = columns.includes(ROWTIME) ? given.get(ROWTIME.name) : null;
     const row = {
-      key: hasKey ? keyRow : null,
+      key: hasKey ? keyOf(keyRow) : null,
       value: rowOf(value.columns),
       timestampMs: time === null ? undefined : Number(time),
     };
@@ -109,7 +116,7 @@ function namedColumns(names: readonly Name[], all: readonly Column[], { headers 
 /** A value is converted only where that loses nothing, or gives the nearest DOUBLE. */
 function valueFor({ name, type }: Column, expression: Expression, analyzer: ExpressionAnalyzer): Value {
   const { offset } = expression;
-  const written = analyzer.analyze(expression);
+  const written = analyzer.towards(expression, type);
   const typed = type.kind === 'STRING' || isNumber(type) ? written : adapted(written, type, offset);
   const shared = commonType(typed.type, type);
   const refuse = (what: string): SqlError =>

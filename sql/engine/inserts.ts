@@ -6,10 +6,10 @@ import { BadRecordError, messageOf, UsageError } from '../../core/common/errors.
 import { suggestName } from '../../core/common/nearest.ts';
 import { schemasOf } from '../../core/schema/registry/cache.ts';
 import { jsonRowDecoder, rowSerde } from '../../core/schema/row-serde.ts';
-import type { Column, Row, Serde } from '../../core/schema/types.ts';
+import type { Column, ColumnType, Row, Serde } from '../../core/schema/types.ts';
 import { MAX_RECORD_BYTES } from '../../core/steps/topics.ts';
 import type { CatalogRelation } from '../analyzer/catalog.ts';
-import { eventTimeCheck, type InsertedRow } from '../analyzer/insert-values.ts';
+import { eventTimeCheck, type InsertedRow, insertedKey } from '../analyzer/insert-values.ts';
 import type { EngineOptions, InsertOutcome } from './service.ts';
 
 type Encoder = (row: InsertedRow) => ProducerRecord;
@@ -19,36 +19,70 @@ function asMistake(error: unknown): unknown {
   return new UsageError(error.code, { message: error.message, hint: error.hint, cause: error });
 }
 
+function refuse(message: string, hint?: string): UsageError {
+  return new UsageError('BAD_ROW', { message, hint });
+}
+
+/** It is given only JSON that has been decoded, and so has the type's shape. */
+type FieldsCheck = (json: object) => void;
+
+function nestedCheck(type: ColumnType, path: string): FieldsCheck | undefined {
+  if (type.kind === 'STRUCT') return fieldsCheck(type.fields, path, 'field');
+  if (type.kind !== 'ARRAY' && type.kind !== 'MAP') return undefined;
+  const check = nestedCheck(type.kind === 'ARRAY' ? type.element : type.value, path);
+  if (!check) return undefined;
+  return (json) => {
+    for (const item of Object.values(json)) if (item !== null) check(item);
+  };
+}
+
+function fieldsCheck(columns: readonly Column[], path: string, noun: 'column' | 'field'): FieldsCheck {
+  const fields = columns.map(({ name, type }) => ({ name, check: nestedCheck(type, `${path}.${name}`) }));
+  const exact = new Map(fields.map((field) => [field.name, field]));
+  const anyCase = new Map(fields.toReversed().map((field) => [field.name.toLowerCase(), field]));
+  return (json) => {
+    const taken = new Set<string>();
+    for (const [member, value] of Object.entries(json)) {
+      const field = exact.get(member) ?? anyCase.get(member.toLowerCase());
+      if (!field) throw refuse(`${path} has no ${noun} ${JSON.stringify(member)}.`, suggestName(member, exact.keys()));
+      if (taken.has(field.name)) throw refuse(`The row has two values for the ${noun} ${field.name}.`, 'Remove one.');
+      taken.add(field.name);
+      if (value !== null) field.check?.(value);
+    }
+  };
+}
+
 /** Unlike a query's input, an insert with a field that no column takes is refused: that value would be lost. */
-function jsonRowReader({ name, schema: { kind, key, value } }: CatalogRelation): (line: Buffer) => InsertedRow {
+function jsonRowReader(relation: CatalogRelation): (line: Buffer) => InsertedRow {
+  const { name, schema } = relation;
+  const { kind, key, value } = schema;
+  const keyOf = insertedKey(relation);
   const columns = [
     ...key.columns.filter((column) => !value.columns.some((other) => other.name === column.name)),
     ...value.columns,
   ];
   const names = columns.map((column) => column.name);
-  const known = new Set(names.map((each) => each.toUpperCase()));
+  const checkFields = fieldsCheck(columns, name, 'column');
   const decode = jsonRowDecoder(columns);
-  const refuse = (message: string, hint?: string): UsageError => new UsageError('BAD_ROW', { message, hint });
-  const fieldsOf = (line: Buffer): string[] => {
+  const objectOf = (line: Buffer): object => {
     let parsed: unknown;
     try {
       parsed = JSON.parse(line.toString());
     } catch (error) {
       throw refuse(`The row is not valid JSON: ${messageOf(error)}`);
     }
-    if (isUtf8(line) && typeof parsed === 'object' && parsed && !Array.isArray(parsed)) return Object.keys(parsed);
+    if (isUtf8(line) && typeof parsed === 'object' && parsed && !Array.isArray(parsed)) return parsed;
     throw refuse('A row must be a JSON object in UTF-8.');
   };
   return (line) => {
-    const unknown = fieldsOf(line).find((field) => !known.has(field.toUpperCase()));
-    if (unknown !== undefined)
-      throw refuse(`${name} has no column ${JSON.stringify(unknown)}.`, suggestName(unknown, names));
+    const parsed = objectOf(line);
     const row = decode(spanOf(line));
+    checkFields(parsed);
     const pick = (wanted: readonly Column[]): Row => wanted.map((column) => row[names.indexOf(column.name)] ?? null);
     const keyRow = pick(key.columns);
     const hasKey = keyRow.some((each) => each !== null);
     if (kind === 'table' && !hasKey) throw refuse(`A row of ${name} needs a primary key.`);
-    return { key: hasKey ? keyRow : null, value: pick(value.columns), timestampMs: undefined };
+    return { key: hasKey ? keyOf(keyRow) : null, value: pick(value.columns), timestampMs: undefined };
   };
 }
 

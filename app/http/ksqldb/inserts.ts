@@ -7,6 +7,10 @@ import { ksqlError } from './errors.ts';
 import { badRequest, parseBody, textField } from './request.ts';
 import { type Framing, write } from './respond.ts';
 
+function isBlank(line: Buffer): boolean {
+  return line.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d);
+}
+
 export async function insertRows(
   engine: SqlService,
   request: IncomingMessage,
@@ -24,7 +28,7 @@ export async function insertRows(
         response.writeHead(200, { 'content-type': contentType }).flushHeaders();
         if (start) await write(response, start);
       }
-      const { count, error } = await insert(lines.filter((line) => line.length > 1 || line[0] !== 0x0d));
+      const { count, error } = await insert(lines.filter((line) => !isBlank(line)));
       let acknowledgements = '';
       for (const last = sequence + count; sequence < last; sequence++) {
         acknowledgements += item({ status: 'ok', seq: sequence });

@@ -22,19 +22,20 @@ function variablesField(body: Body): string {
 }
 
 /** A variable becomes part of a statement, so a number keeps its digits. Few bodies need this slower reading. */
-function withExactVariables(body: unknown, bytes: Buffer): unknown {
+function withExactVariables(body: unknown, text: string): unknown {
   if (!isObject(body)) return body;
   const field = variablesField(body);
   const variables = body[field];
   if (!isObject(variables) || !Object.values(variables).some((value) => typeof value === 'number')) return body;
-  return { ...body, [field]: (parseSettings(bytes.toString()) as Body)[field] };
+  return { ...body, [field]: (parseSettings(text) as Body)[field] };
 }
 
 export function parseBody(bytes: Buffer): Body {
   if (!isUtf8(bytes)) throw badRequest('The body is not UTF-8.');
   let body: unknown;
   try {
-    body = withExactVariables(JSON.parse(bytes.toString()), bytes);
+    const text = bytes.toString().replace(/^\ufeff/, '');
+    body = withExactVariables(JSON.parse(text), text);
   } catch (error) {
     throw badRequest(`The body is not valid JSON: ${messageOf(error)}`);
   }

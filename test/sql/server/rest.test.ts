@@ -91,3 +91,20 @@ test('/status knows the stored statements, after a restart too', async () => {
   expect(await get('/status/stream/COPY/create')).toMatchObject({ status: 'SUCCESS', queryId: 'CSAS_COPY_1' });
   expect(await get('/ksqldb/status/stream/other/create')).toMatchObject({ error_code: 40400 });
 });
+
+test('/inserts-stream drops no field at any depth, and takes a file as editors save it', async () => {
+  const { post, client, rows } = await startServer();
+  await client.execute(
+    'CREATE STREAM trips (n INT, stops ARRAY<STRUCT<city STRING>>, by_day MAP<STRING, STRUCT<km INT>>)',
+  );
+  const insert = async (lines: string) =>
+    (await post('/inserts-stream', `\ufeff{"target":"trips"}\r\n${lines}`)).text();
+  expect(await insert('{"stops":[null,{"citty":"Oslo"}]}')).toMatch(/trips.stops has no field \W+citty.*city/);
+  expect(await insert('{"by_day":{"mon":{"miles":1}}}')).toMatch(/trips.by_day has no field \W+miles/);
+  expect(await insert('{"n":1,"N":2}')).toMatch(/two values for the column n/);
+  expect(await insert('{"N":3,"stops":[{"CITY":"Oslo"}]}\r\n \t\r\n{"n":4}\r\n')).not.toContain('error');
+  expect(await rows('SELECT n, stops[1]->city FROM trips')).toEqual([
+    [3, 'Oslo'],
+    [4, null],
+  ]);
+});

@@ -239,3 +239,25 @@ test('OR REPLACE cannot give a table with no state another input, whose rows wou
     INSERT INTO a VALUES (1, 2);`);
   await settles('SELECT * FROM result', [[1, 2, 3]]);
 });
+
+test('an inserted row replaces that of an equal key, however the key is spelt', async () => {
+  const { client, post, rows } = await startServer();
+  await client.execute(`
+    CREATE TABLE rates (rate DECIMAL PRIMARY KEY, n INT) WITH (PARTITIONS = 8);
+    INSERT INTO rates VALUES (1.5, 1), (1.50, 2), (1.500, 3), (1.5000, 4);`);
+  expect(await rows('SELECT * FROM rates')).toEqual([['1.5', 4]]);
+  await (await post('/inserts-stream', '{"target":"rates"}\n{"rate":1.5000,"n":5}')).text();
+  expect(await rows('SELECT * FROM rates')).toEqual([['1.5', 5]]);
+});
+
+test('an array with only NULLs, or nothing, takes the type of its column or CAST', async () => {
+  const { client, rows } = await startServer();
+  await client.execute('CREATE STREAM posts (tags ARRAY<STRING>, days ARRAY<ARRAY<DATE>>)');
+  const days = [['2024-03-01'], []];
+  await client.execute('INSERT INTO posts VALUES (?, ?), (?, ?)', [[], days, [null], [[]]]);
+  expect(await rows('SELECT * FROM posts')).toEqual([
+    [[], days],
+    [[null], [[]]],
+  ]);
+  expect(await client.query('SELECT * FROM posts WHERE tags = CAST(? AS ARRAY<STRING>)', [[]])).toHaveLength(1);
+});
