@@ -70,10 +70,12 @@ export function stringifyExactJson(value: unknown, sortKeys: boolean = false): s
   if (Array.isArray(value)) return `[${Array.from(value, (item) => stringifyExactJson(item, sortKeys)).join(',')}]`;
   if (!isJsonObject(value)) return JSON.stringify(value) ?? 'null';
   const plain: unknown = typeof value.toJSON === 'function' ? value.toJSON() : value;
-  if (plain !== value) return stringifyExactJson(plain, sortKeys);
-  const entries: [unknown, unknown][] = value instanceof Map ? [...value] : Object.entries(value);
+  // A copy of the object may have its toJSON too, which must not be called again.
+  if (!isJsonObject(plain) || (plain !== value && plain.toJSON !== value.toJSON))
+    return stringifyExactJson(plain, sortKeys);
+  const entries: [unknown, unknown][] = plain instanceof Map ? [...plain] : Object.entries(plain);
   const members = entries
-    .filter(([, member]) => member !== undefined)
+    .filter(([, member]) => member !== undefined && typeof member !== 'function')
     .map(([key, member]) => `${JSON.stringify(String(key))}:${stringifyExactJson(member, sortKeys)}`);
   return `{${(sortKeys ? members.sort() : members).join(',')}}`;
 }

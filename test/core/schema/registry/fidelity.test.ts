@@ -133,7 +133,12 @@ test('a serializer does not take a Date, a Set or a Map for an empty record, uni
 test('a JSON Schema serializer honours toJSON and holes, as JSON.stringify does', async () => {
   const registry = await openRegistry();
   const write = await registry.serializer('s', { format: 'json_sr', schema: {} });
-  const value = { link: new URL('https://example.com/'), at: new Date(0), holes: new Array(2) };
+  const copied = {
+    toJSON() {
+      return { ...this, kind: 'copy' };
+    },
+  };
+  const value = { link: new URL('https://example.com/'), at: new Date(0), holes: new Array(2), copied };
   expect(await registry.decode(write(value))).toEqual(JSON.parse(JSON.stringify(value)));
   expect(await registry.decode(write({ toJSON: () => ({ id: 2n ** 60n }) }))).toEqual({ id: 2n ** 60n });
 });
