@@ -137,3 +137,18 @@ test('a listing is read in pages, and a watch from a compacted revision says tha
   const told = await new Promise((resolve) => store.watch(1, { onChanges: resolve, onBroken: resolve }));
   expect(told).toMatchObject({ message: expect.stringContaining('compacted') });
 });
+
+test('a watch never passes over a deletion at the compacted revision, nor repeats a change', async () => {
+  const { endpoints } = await startEtcd(1);
+  const config = new BrokerConfig({ 'etcd.endpoints': endpoints[0]! }, silentLogger);
+  const store = new EtcdStore(config, systemClock, 30_000);
+  onTestFinished(() => store.close());
+  const write = async (key: string, value: unknown) => (await store.transact([], [{ key, value }]))!;
+  const firstAfter = (revision: number) =>
+    new Promise((resolve) => store.watch(revision, { onChanges: ([first]) => resolve(first), onBroken: resolve }));
+  const [made, deleted, later] = [await write('a', 1), await write('a', undefined), await write('b', 2)];
+  expect(await firstAfter(made)).toEqual({ key: 'a', value: undefined, revision: deleted });
+  await new Program(['etcdctl', '--endpoints', endpoints[0]!, 'compact', '--physical', `${deleted}`]).finish();
+  expect(await firstAfter(made)).toMatchObject({ message: expect.stringContaining('compacted') });
+  expect(await firstAfter(deleted)).toEqual({ key: 'b', value: 2, revision: later });
+});

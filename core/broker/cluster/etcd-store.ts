@@ -132,14 +132,17 @@ export class EtcdStore implements SharedStore {
         if (isOver) return;
         if (canceled) return fail(new Error(reason || 'etcd has compacted the changes to be watched'));
         try {
-          if (events.length > 0) watcher.onChanges(events.map(({ kv }) => this.#entryOf(kv)));
+          const changes = events.map(({ kv }) => this.#entryOf(kv)).filter(({ revision }) => revision > afterRevision);
+          if (changes.length > 0) watcher.onChanges(changes);
         } catch (error) {
           fail(error);
         }
       });
       const key = this.#keyOf('');
+      // It starts one early, since older versions of etcd drop a deletion that is at the compacted revision.
+      const firstRevision = Math.max(afterRevision, 1);
       if (isOver) cancel();
-      else stream.write({ create_request: { key, range_end: endOf(key), start_revision: afterRevision + 1 } });
+      else stream.write({ create_request: { key, range_end: endOf(key), start_revision: firstRevision } });
     }).catch(fail);
     return stop;
   }
