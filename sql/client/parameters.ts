@@ -24,6 +24,9 @@ export function toWire(value: Parameter, position: number): WireParameter {
   if (value === null || typeof value === 'boolean') return value;
   // A lone surrogate has no UTF-8 form, and would be stored as another character.
   if (typeof value === 'string' && !/\p{Cs}/u.test(value)) return value;
+  // JavaScript prints zeros for the last digits of a large number, which a BIGINT would keep.
+  if (typeof value === 'number' && Number.isInteger(value) && Math.abs(value) <= 2 ** 63)
+    return { type: 'number', text: String(BigInt(value)) };
   if (typeof value === 'number' || typeof value === 'bigint') return { type: 'number', text: String(value) };
   if (value instanceof Date && !Number.isNaN(value.getTime())) return { type: 'timestamp', text: value.toISOString() };
   if (value instanceof Uint8Array) return { type: 'bytes', text: Buffer.from(value).toString('base64') };

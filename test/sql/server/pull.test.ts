@@ -148,6 +148,8 @@ test('parameters stay values, and values keep every digit', async () => {
   await expect(client.query('SELECT * FROM things WHERE name = ?')).rejects.toThrow(/parameter 1/);
   await expect(client.query(`SELECT * FROM things WHERE name = '?'`, ['a'])).rejects.toThrow(/does not use/);
   await expect(client.query('SELECT * FROM things WHERE name = ?', [undefined as never])).rejects.toThrow(/no value/);
+  await client.execute("INSERT INTO things (name, `__proto__`) VALUES ('n', ?)", [2 ** 60]);
+  expect(await client.query("SELECT `__proto__` AS n FROM things WHERE name = 'n'")).toEqual([{ n: 2n ** 60n }]);
 });
 
 test('a row that cannot be read fails the query, and is named', async () => {
