@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { startPipeline } from '../../app/connect/index.ts';
@@ -269,6 +269,19 @@ sinks:
   });
   await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
   expect(readFileSync(join(folder, 'out.csv'), 'utf8')).toBe(rows);
+});
+
+test("a table's file is rebuilt when setKey names another column of the same type", async () => {
+  const folder = temporaryFolder({ 'in.csv': 'a,b\n1,7\n2,7\n' });
+  const rowsBy = async (key: string) => {
+    const sink = `{ type: file, path: out.csv, from: rows, transforms: [{ type: setKey, columns: ${key}, as: table }] }`;
+    const source = '{ type: file, path: in.csv, columns: { a: INT, b: INT } }';
+    writeFileSync(join(folder, 'p.yaml'), `sources: { rows: ${source} }\nsinks: { latest: ${sink} }`);
+    await (await startPipeline(join(folder, 'p.yaml'), { once: true })).ended;
+    return readFileSync(join(folder, 'out.csv'), 'utf8');
+  };
+  expect(await rowsBy('a')).toBe('a,b\n1,7\n2,7\n');
+  expect(await rowsBy('b')).toBe('a,b\n2,7\n');
 });
 
 test.each([[{}], [{ key: 'old' }]])('a table of a rekeyed stream goes by the new key alone (%j)', async (key) => {

@@ -45,7 +45,11 @@ export class TableRows {
   }
 
   static async open(context: SinkContext<unknown>, plan: FilePlan, printer: RowPrinter): Promise<TableRows> {
-    const inputs = context.shapes.map(({ input, key, columns }) => [input.topic, key.map((at) => columns[at]?.type)]);
+    // A transform can choose other columns of the same types for the key.
+    const inputs = context.shapes.map(({ input, key, columns, transformed }) => [
+      input.topic,
+      key.map((at) => (transformed ? [columns[at]?.name, columns[at]?.type] : columns[at]?.type)),
+    ]);
     const signature = JSON.stringify([plan, inputs]);
     const store = await openStore(context.stateDirectory);
     const committed = context.state.get(ROWS_KEY) as Checkpoint | undefined;
