@@ -1,4 +1,6 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { Applier } from '../../../connect/connectors/postgres/sink/applier.ts';
+import { Statement } from '../../../connect/connectors/postgres/sink/statement.ts';
 import { hasPostgres } from '../../support/postgres.ts';
 import { failureOf, replicaOf, sharedServer } from './support.ts';
 
@@ -97,6 +99,48 @@ describe.skipIf(!hasPostgres)('postgres updates that cannot be applied in one pi
         INSERT INTO lines VALUES (3, 2, 'bad')`);
       await replica.once();
       await replica.expectEqual('orders', '(SELECT * FROM lines WHERE id < 3)');
+      expect(await replica.records(`${replica.name}.dlq.copy`)).toHaveLength(1);
+    });
+
+    function limitBatches(size: number) {
+      const { apply } = Applier.prototype;
+      vi.spyOn(Applier.prototype, 'apply').mockImplementation(async function (this: Applier, changes) {
+        for (let at = 0; at < changes.length; at += size) await apply.call(this, changes.slice(at, at + size));
+      });
+    }
+
+    test('old keys that wait are not all tried again with each batch', async () => {
+      const replica = await checked(`INSERT INTO orders SELECT generate_series(1, 1000);
+        INSERT INTO lines SELECT id, id FROM orders`);
+      await replica.source.run('UPDATE orders SET id = -id');
+      limitBatches(100);
+      const { calls } = vi.spyOn(Statement.prototype, 'run').mock;
+      await replica.once();
+      await replica.expectEqual('orders', 'lines');
+      const removals = calls.flatMap(([, changes]) => changes).filter(({ layout }) => layout.action === 'remove');
+      expect(removals.length).toBeLessThan(5000);
+    });
+
+    test('an old key that is taken again in a wider table lets the others wait', async () => {
+      const replica = await checked('INSERT INTO orders VALUES (2), (3); INSERT INTO lines VALUES (1, 3)');
+      await replica.target.run("ALTER TABLE orders ADD dropped text; UPDATE orders SET dropped = 'old'");
+      await replica.source.run(`WITH moved AS (UPDATE orders SET id = id + 10 RETURNING id)
+        INSERT INTO orders SELECT count(*) FROM moved`);
+      limitBatches(4);
+      await replica.once();
+      await replica.expectEqual('lines');
+      expect(await replica.target.lines('orders')).toEqual(['(12,,)', '(13,,)', '(2,,)']);
+    });
+
+    test('a delete that a trigger refuses is a dead letter while an old key waits', async () => {
+      const replica = await checked('INSERT INTO orders VALUES (1), (2); INSERT INTO lines VALUES (1, 1)');
+      await replica.target.run(`CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''kept''; END';
+        CREATE TRIGGER keep BEFORE DELETE ON orders FOR EACH ROW WHEN (old.id = 2) EXECUTE FUNCTION keep()`);
+      await replica.source.run(`WITH moved AS (UPDATE orders SET id = 3 WHERE id = 1 RETURNING id)
+        DELETE FROM orders WHERE id IN (SELECT id - 1 FROM moved)`);
+      await replica.once();
+      await replica.expectEqual('lines');
+      expect(await replica.target.lines('orders')).toEqual(['(2,)', '(3,)']);
       expect(await replica.records(`${replica.name}.dlq.copy`)).toHaveLength(1);
     });
 

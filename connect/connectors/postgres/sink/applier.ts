@@ -1,10 +1,11 @@
 import { groupBy } from '../../../../core/client/partitions.ts';
-import { BadRecordError, MillraceError, UsageError } from '../../../../core/common/errors.ts';
+import { BadRecordError, MillraceError, present, UsageError } from '../../../../core/common/errors.ts';
 import { haveColumnsChanged } from '../catalog.ts';
 import type { Database } from '../database.ts';
 import { isRowFault, stateOf } from '../failures.ts';
 import type { Change } from './change.ts';
 import type { Layout } from './changes.ts';
+import { Postponed } from './postponed.ts';
 import { Round } from './round.ts';
 import type { Target } from './target.ts';
 
@@ -12,11 +13,13 @@ import type { Target } from './target.ts';
 const TABLE_CHANGED = ['42703', '42P01', '42804', '42883', '428C9'];
 const COLUMNS_CHANGED = 'COLUMNS_CHANGED';
 const FOREIGN_KEY_FAILED = '23503';
-/** A unique index or an exclusion constraint. */
-const VALUE_TAKEN = ['23505', '23P01'];
+/** A foreign key, a unique index or an exclusion constraint. */
+const HELD_BY_ROW = [FOREIGN_KEY_FAILED, '23505', '23P01'];
 const NO_UNIQUE_INDEX = '42P10';
 /** Fewer rows do not repay the exchanges that a COPY adds. */
 const COPY_ROWS = 100;
+/** So few postponed removals cost too little to put off trying them again. */
+const FEW_REMOVALS = 100;
 
 export interface ApplierSettings {
   readonly checksForeignKeys: boolean;
@@ -31,11 +34,9 @@ export class Applier {
   readonly #settings: ApplierSettings;
   /** Tables that have refused a COPY, mostly for a key that they had. It is not tried on them again. */
   readonly #uncopied: Set<Target> = new Set();
-  /**
-   * Removals that wait for the rows that refer to them. A changed key comes before those rows' changes, and a batch can
-   * end in between. They outlive their HeldRecords, so they must never become dead letters.
-   */
-  #postponed: Set<Change> = new Set();
+  readonly #postponed: Postponed = new Postponed();
+  /** Changes that have been applied since the postponed removals were last tried. */
+  #appliedSinceTry: number = 0;
 
   constructor(database: Database, settings: ApplierSettings) {
     this.#database = database;
@@ -50,10 +51,15 @@ export class Applier {
 
   /** Applies what was postponed. Call it before the commit. */
   async settle(): Promise<void> {
-    if (this.#postponed.size === 0) return;
-    await this.#bind([]);
-    const failure = await this.#applyRounds([], false);
+    const failure = await this.#tryPostponed();
     if (failure) throw stateOf(failure) === FOREIGN_KEY_FAILED ? outOfOrder(failure) : failure;
+  }
+
+  async #tryPostponed(): Promise<MillraceError | undefined> {
+    this.#appliedSinceTry = 0;
+    if (this.#postponed.size === 0) return undefined;
+    await this.#bind([]);
+    return this.#applyRounds(this.#postponed.all(), [], false);
   }
 
   /** Says whether the changes were all new rows of one table, and are now in it. */
@@ -72,22 +78,24 @@ export class Applier {
   /** Gives the changes that have a statement. */
   async #bind(changes: readonly Change[]): Promise<readonly Change[]> {
     const isUnbound = (layout: Layout): boolean => !layout.target.known(layout);
-    const postponed = this.#postponed;
-    let fitting = postponed.size > 0 ? [...postponed, ...changes] : changes;
+    let fitting = changes;
     // Widening a table for one layout unbinds its others.
-    while (layoutsOf(fitting).some(isUnbound)) {
+    while ([...this.#postponed.layouts, ...layoutsOf(fitting)].some(isUnbound)) {
+      for (const layout of this.#postponed.layouts.filter(isUnbound)) {
+        present(await layout.target.bind(layout, []), `table ${layout.target.label}`);
+      }
       const unbound = fitting.filter(({ layout }) => isUnbound(layout));
       for (const [layout, own] of groupBy(unbound, (change) => change.layout)) {
         try {
           if (!(await layout.target.bind(layout, own))) fitting = withoutEarlyRemovals(fitting, layout.target);
         } catch (error) {
-          if (!(error instanceof BadRecordError) || own.some((change) => postponed.has(change))) throw error;
+          if (!(error instanceof BadRecordError)) throw error;
           for (const change of fitting) if (change.layout === layout) this.#settings.reject(error, change);
           fitting = fitting.filter((change) => change.layout !== layout);
         }
       }
     }
-    return postponed.size > 0 ? fitting.filter((change) => !postponed.has(change)) : fitting;
+    return fitting;
   }
 
   /** Halving ends with single changes in their own order, so it also settles what failed only for being grouped. */
@@ -95,11 +103,16 @@ export class Applier {
     const changes = await this.#bind(given);
     const [first] = changes;
     if (!first) return;
-    let failure = await this.#applyRounds(changes, false);
-    const mayPostpone =
-      this.#settings.isReplica && (stateOf(failure) === FOREIGN_KEY_FAILED || this.#postponed.size > 0);
-    if (failure && mayPostpone) failure = await this.#applyRounds(changes, true);
-    if (!failure) return;
+    const earlier = this.#postponed.before(changes);
+    let failure = await this.#applyRounds(earlier, changes, false);
+    const mayPostpone = this.#settings.isReplica && stateOf(failure) === FOREIGN_KEY_FAILED;
+    if (mayPostpone) failure = await this.#applyRounds(earlier, changes, true);
+    if (!failure) {
+      this.#appliedSinceTry += changes.length;
+      // Trying all of them after every batch would take quadratic time.
+      if (!mayPostpone && this.#postponed.size <= this.#appliedSinceTry + FEW_REMOVALS) await this.#tryPostponed();
+      return;
+    }
     const isOfRow = failure instanceof BadRecordError || isRowFault(failure);
     const isLast = changes.length === 1 && isOfRow;
     const isStale = failure.code === COLUMNS_CHANGED;
@@ -108,8 +121,8 @@ export class Applier {
       return this.#narrowDown(changes, isStale && mayReread);
     }
     if (!isOfRow) throw explained(failure);
-    if (isLast && this.#postponed.size > 0 && VALUE_TAKEN.includes(stateOf(failure) ?? '')) {
-      // The row that has the value may be one whose removal waits.
+    if (isLast && this.#postponed.size > 0 && HELD_BY_ROW.includes(stateOf(failure) ?? '')) {
+      // The row that is in the way may be one whose removal waits.
       await this.settle();
       return this.#narrowDown(changes, false);
     }
@@ -122,8 +135,12 @@ export class Applier {
   }
 
   /** Postponed removals come first, so that a row which takes such a key again cancels its removal. */
-  async #applyRounds(given: readonly Change[], postpones: boolean): Promise<MillraceError | undefined> {
-    const changes = this.#postponed.size > 0 ? [...this.#postponed, ...given] : given;
+  async #applyRounds(
+    earlier: readonly Change[],
+    given: readonly Change[],
+    postpones: boolean,
+  ): Promise<MillraceError | undefined> {
+    const changes = earlier.length > 0 ? [...earlier, ...given] : given;
     let left: Change[] = [];
     const failure = await this.#attempt(layoutsOf(changes), async () => {
       for (let next = 0; next < changes.length; ) {
@@ -132,7 +149,7 @@ export class Applier {
         left = await round.run(this.#database, postpones && next === changes.length);
       }
     });
-    if (!failure) this.#postponed = new Set(left);
+    if (!failure) this.#postponed.replace(earlier, left);
     return failure;
   }
 
