@@ -58,6 +58,14 @@ describe.skipIf(!hasPostgres)('postgres updates that cannot be applied in one pi
     },
   );
 
+  test('ON DELETE SET DEFAULT is refused for a key that the target spells in another case', async () => {
+    const schema = (owner: string) => `CREATE TABLE orders (id int PRIMARY KEY);
+      CREATE TABLE lines (${owner} int PRIMARY KEY DEFAULT 0 REFERENCES orders ON DELETE SET DEFAULT)`;
+    const replica = await replicaOf(postgres, schema('"Owner"'), {}, schema('owner'));
+    replica.copy.triggers = true;
+    expect(await failureOf(replica.once())).toContain('lines_owner_fkey');
+  });
+
   test('a new value for a column that is always an identity is refused', async () => {
     const schema = 'CREATE TABLE items (id int PRIMARY KEY, serial int GENERATED ALWAYS AS IDENTITY, title text)';
     const replica = await replicaOf(postgres, `${schema}; INSERT INTO items (id) VALUES (1)`, {}, schema);

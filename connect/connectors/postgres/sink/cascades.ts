@@ -25,7 +25,7 @@ const LOSSY_CASCADES = `
 /** The topics do not tell a changed key from a delete, so this cannot wait until one comes. */
 export async function refuseLossyCascades(database: Database, targets: readonly Target[]): Promise<void> {
   const keys = Object.fromEntries(
-    targets.flatMap(({ definition, keyNames }) => (definition ? [[definition.oid, keyNames]] : [])),
+    targets.flatMap(({ definition, keyColumnNames }) => (definition ? [[definition.oid, keyColumnNames]] : [])),
   );
   const names = await database.value(LOSSY_CASCADES, [Object.keys(keys), JSON.stringify(keys)]);
   if (names === null) return;

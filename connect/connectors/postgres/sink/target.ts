@@ -59,6 +59,11 @@ export class Target {
     return this.#key ?? this.definition?.primaryKey ?? [];
   }
 
+  /** As the table spells them, which may be in another case. */
+  get keyColumnNames(): string[] {
+    return this.keyNames.map((name) => findNamed(this.definition?.columns ?? [], name)?.name ?? name);
+  }
+
   async read(): Promise<void> {
     const { database, types } = this.#bench;
     const found = await database.objects<{ oid: number; name: string }>(
