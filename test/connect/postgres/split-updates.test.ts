@@ -152,6 +152,17 @@ describe.skipIf(!hasPostgres)('postgres updates that cannot be applied in one pi
       expect(await replica.records(`${replica.name}.dlq.copy`)).toHaveLength(1);
     });
 
+    test('a new column that comes while a deferred check is unmet asks for a new start', async () => {
+      const replica = await checked('INSERT INTO orders VALUES (1); INSERT INTO lines VALUES (1, 1)');
+      await replica.target.run('ALTER TABLE lines ALTER CONSTRAINT lines_owner_fkey DEFERRABLE');
+      limitBatches(2);
+      const { ended } = await replica.follow();
+      await replica.source.run('ALTER TABLE lines ADD price int; UPDATE orders SET id = 2');
+      expect(await failureOf(ended)).toMatch(/Cannot alter public.lines.*Start the pipeline again/s);
+      await replica.once();
+      await replica.expectEqual('orders', 'lines');
+    });
+
     test.each([
       ['a row that only the target has', 'INSERT INTO lines VALUES (9, 1)', 'id = 2, code = 8'],
       ['a unique value that the new key needs', 'SELECT', 'id = 2'],

@@ -19,7 +19,7 @@ export interface Workbench {
   /** The oids of the tables that the sink has made. */
   readonly created: number[];
   /** Runs work that changes a table's definition. */
-  altering(work: () => Promise<void>): Promise<void>;
+  altering(label: string, work: () => Promise<void>): Promise<void>;
 }
 
 /** An exact match wins. Otherwise one in another case will do, if it is the only one and nobody else's. */
@@ -129,7 +129,7 @@ export class Target {
     if (definition && columns.length === 0) return;
     const fields = columns.map(({ field }) => field);
     const key = definition ? undefined : (this.#key ?? []).map((name) => this.#keyField(fields, name).name);
-    await this.#bench.altering(() => define(database, definition ?? this.#name, columns, key));
+    await this.#bench.altering(label, () => define(database, definition ?? this.#name, columns, key));
     await this.read();
     if (!definition) created.push(present(this.definition, `table ${label}`).oid);
   }
@@ -140,7 +140,8 @@ export class Target {
     if (!config.evolve || !this.definition || !created.includes(this.definition.oid)) return;
     const clauses = layout.fields.flatMap((field) => widening(this.#columnOf(field, layout), field) ?? []);
     if (clauses.length === 0) return;
-    await altering(async () => void (await database.run(`ALTER TABLE ${quoteTable(this.#name)} ${clauses.join()}`)));
+    const statement = `ALTER TABLE ${quoteTable(this.#name)} ${clauses.join()}`;
+    await altering(this.label, async () => void (await database.run(statement)));
     await this.read();
   }
 

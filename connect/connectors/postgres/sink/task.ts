@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { PartitionOffset } from '../../../../core/client/batch-api.ts';
-import { BadRecordError, present, UsageError } from '../../../../core/common/errors.ts';
+import { BadRecordError, MillraceError, present, UsageError } from '../../../../core/common/errors.ts';
 import { delay } from '../../../../core/platform/clock.ts';
 import type { RowShape, SinkCommit, SinkContext, SinkRecord, SinkTask } from '../../../connector.ts';
 import { slotPurpose } from '../cdc/slot.ts';
 import { TypeCatalog } from '../column-types.ts';
 import { type Database, sessionName } from '../database.ts';
-import { outage, stateOf } from '../failures.ts';
+import { isRowFault, outage, stateOf } from '../failures.ts';
 import { Sessions } from '../sessions.ts';
 import { Applier } from './applier.ts';
 import { refuseLossyCascades } from './cascades.ts';
@@ -135,9 +135,15 @@ export class PostgresSinkTask implements SinkTask {
   async #prepareTables(schema: string): Promise<void> {
     const { config, shapes, orderedTopics, name, logger } = this.#context;
     const database = this.#database;
-    const altering = async (work: () => Promise<void>): Promise<void> => {
+    const altering = async (label: string, work: () => Promise<void>): Promise<void> => {
       // A table with checks that are still deferred cannot be altered.
-      await database.run('SET CONSTRAINTS ALL IMMEDIATE');
+      await database.run('SET CONSTRAINTS ALL IMMEDIATE').catch((error: unknown) => {
+        if (!isRowFault(error)) throw error;
+        throw new MillraceError('POSTGRES_REFUSED', {
+          message: `Cannot alter ${label} for new columns or types while a deferred constraint is unmet. ${error.message}`,
+          hint: "Start the pipeline again, which gives the table its source's present columns first, or alter it yourself.",
+        });
+      });
       await work();
       await database.run(this.#constraints);
     };
