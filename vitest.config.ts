@@ -4,8 +4,8 @@ import { defineConfig } from 'vitest/config';
 const SLOW = [
   'test/faults/**/*.test.ts',
   'test/**/instances.test.ts',
-  'test/app/{threads,operating,console/metrics}.test.ts',
-  'test/connect/{outages,rest,postgres/snapshots}.test.ts',
+  'test/app/{threads,operating,console/api,console/metrics}.test.ts',
+  'test/connect/{commands,outages,rest,postgres/snapshots}.test.ts',
   'test/core/{storage/crashes,broker/process}.test.ts',
   'test/streams/{exactly-once,processes,racing,spread}.test.ts',
 ];

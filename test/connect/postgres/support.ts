@@ -88,7 +88,7 @@ export async function pipelineOf(declaration: Keys, properties: Record<string, s
   const workspace = { log, directory, instanceId: 'local', close: async () => {} };
   const name = `test${++pipelines}`;
   const load = () => {
-    writeFileSync(file, stringify({ name, ...declaration }));
+    writeFileSync(file, stringify({ name, ...declaration }, { lineWidth: 0 }));
     return loadPipeline(file, { environment: {}, offline: false });
   };
   const records = async (topic: string) => {
