@@ -25,6 +25,10 @@ const NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 const NOT_FINITE = /^(?:nan|[+-]?inf(?:inity)?)$/i;
 const BASE_64 = /^[A-Za-z0-9+/_-]*={0,2}$/;
 
+export function isNumeric(type: ColumnType | undefined): boolean {
+  return ['INTEGER', 'BIGINT', 'DOUBLE', 'DECIMAL'].includes(type?.kind ?? '');
+}
+
 export function isScalar(type: ColumnType): type is ScalarType {
   return type.kind !== 'ARRAY' && type.kind !== 'MAP' && type.kind !== 'STRUCT';
 }

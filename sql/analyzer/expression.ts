@@ -173,10 +173,11 @@ export class ExpressionAnalyzer {
         return this.#case(expression);
       case 'cast': {
         const resolve = (): SqlType => resolveType(expression.type, this.#scope.environment.types);
-        const [operand, type] =
-          expression.operand.kind === 'array'
-            ? [this.towards(expression.operand, resolve()), resolve()]
-            : this.#mistakes.all(() => this.analyze(expression.operand), resolve);
+        if (expression.operand.kind === 'array') {
+          const type = resolve();
+          return cast(this.towards(expression.operand, type), type, offset, this.#settings.ksqldb);
+        }
+        const [operand, type] = this.#mistakes.all(() => this.analyze(expression.operand), resolve);
         return cast(operand, type, offset, this.#settings.ksqldb);
       }
       case 'field':

@@ -1,8 +1,8 @@
 // Values as text in columns of a terminal.
+import { isNumeric } from '../../../core/schema/plain-text.ts';
 import { textFormatter } from '../../../core/schema/text.ts';
 import type { Column, Row } from '../../../core/schema/types.ts';
 
-const NUMERIC: readonly string[] = ['INTEGER', 'BIGINT', 'DOUBLE', 'DECIMAL'];
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff01-\uff60\p{Emoji_Presentation}]/u;
 const INVISIBLE = /[\p{Mn}\p{Cf}]/u;
 
@@ -68,7 +68,7 @@ export class Grid {
   line(cells: readonly string[]): string {
     const padded = cells.map((cell, index) => {
       const padding = ' '.repeat(Math.max((this.#widths[index] ?? 0) - widthOf(cell), 0));
-      if (NUMERIC.includes(this.#columns[index]?.type.kind ?? '')) return padding + cell;
+      if (isNumeric(this.#columns[index]?.type)) return padding + cell;
       return index === cells.length - 1 ? cell : cell + padding;
     });
     return padded.join(' | ');

@@ -7,6 +7,8 @@ import { HttpError } from '../api.ts';
 import { MAX_BODY_BYTES } from '../router.ts';
 import { parseSettings } from '../settings.ts';
 
+const UTF8 = new TextDecoder();
+
 export type Body = Readonly<Record<string, unknown>>;
 
 export function badRequest(message: string): HttpError {
@@ -34,7 +36,7 @@ export function parseBody(bytes: Buffer): Body {
   if (!isUtf8(bytes)) throw badRequest('The body is not UTF-8.');
   let body: unknown;
   try {
-    const text = bytes.toString().replace(/^\ufeff/, '');
+    const text = UTF8.decode(bytes);
     body = withExactVariables(JSON.parse(text), text);
   } catch (error) {
     throw badRequest(`The body is not valid JSON: ${messageOf(error)}`);

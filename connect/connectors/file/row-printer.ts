@@ -2,6 +2,7 @@
 import type { ByteSpan, ByteWriter } from '../../../core/common/bytes.ts';
 import { BadRecordError, UsageError } from '../../../core/common/errors.ts';
 import { quoteValue } from '../../../core/schema/bad-value.ts';
+import { isNumeric } from '../../../core/schema/plain-text.ts';
 import { checkJson, jsonRowEncoder } from '../../../core/schema/row-serde.ts';
 import { textFormatter } from '../../../core/schema/text.ts';
 import type { Column, Value } from '../../../core/schema/types.ts';
@@ -11,7 +12,6 @@ import type { FilePlan } from './sink-config.ts';
 
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
-const NUMBER_KINDS: ReadonlySet<string> = new Set(['INTEGER', 'BIGINT', 'DOUBLE', 'DECIMAL']);
 
 type Print = (record: SinkRecord, writer: ByteWriter) => void;
 
@@ -78,7 +78,7 @@ function csvPrint({ columns, evolved, input }: RowShape, { header, delimiter, gu
     const column = columns[exact < 0 ? position : exact];
     const plain = column ? textFormatter(column.type) : String;
     // A negative number is no formula, and must stay a number.
-    const isGuarded = guardFormulas && column && !NUMBER_KINDS.has(column.type.kind);
+    const isGuarded = guardFormulas && column && !isNumeric(column.type);
     const format = isGuarded ? (value: Value): string => guarded(plain(value)) : plain;
     return { position: exact < 0 ? position : exact, format };
   });

@@ -143,8 +143,7 @@ function textKey(key: Value): Value {
 }
 
 function utf8Of(bytes: Buffer): string {
-  const text = bytes.toString();
-  if (Buffer.from(text).equals(bytes)) return text;
+  if (isUtf8(bytes)) return bytes.toString();
   throw new BadRecordError('BAD_VALUE', { message: 'The bytes are not UTF-8 text.', hint: 'Declare BYTES.' });
 }
 

@@ -13,7 +13,7 @@ export function isJsonObject(value: unknown): value is JsonObject {
 }
 
 /** One pass with no recursion, so that it can guard parsers that have some. */
-function nestsDeeperThan(json: string, limit: number): boolean {
+export function refuseNesting(json: string, limit: number): void {
   let depth = 0;
   let quoted = false;
   for (let index = 0; index < json.length; index++) {
@@ -21,9 +21,9 @@ function nestsDeeperThan(json: string, limit: number): boolean {
     if (character === '"') quoted = !quoted;
     else if (quoted) index += character === '\\' ? 1 : 0;
     else if (character === ']' || character === '}') depth--;
-    else if ((character === '[' || character === '{') && ++depth > limit) return true;
+    else if ((character === '[' || character === '{') && ++depth > limit)
+      throw new Error(`It nests deeper than ${limit} levels.`);
   }
-  return false;
 }
 
 /** A Decimal holds every digit, so a short exponent can stand for a long number. */
@@ -39,6 +39,11 @@ function lossless(): typeof import('lossless-json') {
   return library;
 }
 
+/** It recurses, so `refuseNesting` comes first. Of a repeated name the last counts, as in JSON.parse. */
+export function parseWithNumbers(text: string, parseNumber: (digits: string) => unknown): unknown {
+  return lossless().parse(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
+}
+
 function exactNumber(text: string): number | bigint | Decimal {
   if (/^-?\d{1,100}$/.test(text)) return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
   return lossless().isSafeNumber(text) ? Number(text) : Decimal.parse(text);
@@ -46,7 +51,7 @@ function exactNumber(text: string): number | bigint | Decimal {
 
 /** A number that a JS number cannot hold becomes a bigint or a Decimal. */
 export function parseExactJson(text: string, depthLimit: number): unknown {
-  if (nestsDeeperThan(text, depthLimit)) throw new Error(`It nests deeper than ${depthLimit} levels.`);
+  refuseNesting(text, depthLimit);
   const plain: unknown = JSON.parse(text);
   // The exact parser is slower and assigns members, so it is kept for the texts that need it.
   if (!/\d[\d.]{15}|\d[eE][+-]?\d{3}/.test(text)) return plain;
@@ -59,7 +64,7 @@ export function parseExactJson(text: string, depthLimit: number): unknown {
     if (exponentsLeft < 0) throw new Error(`Its exponents stand for more than ${MAX_EXPONENTS} digits.`);
     return number;
   };
-  return lossless().parse(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
+  return parseWithNumbers(text, parseNumber);
 }
 
 /** As JSON.stringify, with every digit of bigints and Decimals, Maps as objects and bytes in base64. */
